@@ -1,0 +1,1 @@
+"""Many inputs: finding them, running a job on each, keeping the results."""

@@ -1,0 +1,1 @@
+"""Guided measurement of one edge or stripe."""

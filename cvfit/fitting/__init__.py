@@ -1,0 +1,1 @@
+"""Points to lines and models."""

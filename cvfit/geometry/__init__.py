@@ -1,0 +1,1 @@
+"""Lines, points and cameras; the moment sums and the 2x2 solve."""

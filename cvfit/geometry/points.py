@@ -1,0 +1,104 @@
+"""Point sets: `Features`, and turning what callers pass into `(N, 2)` float64."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from cvfit.compiled import Array, frozen
+
+LARGEST_COORDINATE = 1e100  # Sums of squares must stay inside float64.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features:
+    """Points found in an image.
+
+    Attributes:
+        points: `(N, 2)` positions (x, y).
+        normals: `(N, 2)` unit vectors across the edge or stroke, or None for keypoints.
+            An edge's normal faces its brighter side.
+        strength: `(N,)` contrast in the image's own units.
+        smoothing: the blur in pixels that found them. It makes neighbours' errors alike,
+            which fits allow for.
+    """
+
+    points: Array
+    normals: Array | None = None
+    strength: Array = None  # type: ignore[assignment]
+    smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        points = as_points(self.points)
+        normals = None if self.normals is None else as_points(self.normals, "normals")
+        strength = np.ones(len(points)) if self.strength is None else as_floats(self.strength, "strength")
+        if strength.shape != (len(points),) or (normals is not None and len(normals) != len(points)):
+            raise ValueError(f"normals and strength must have one entry for each of the {len(points)} points")
+        object.__setattr__(self, "points", points)
+        object.__setattr__(self, "normals", normals)
+        object.__setattr__(self, "strength", frozen(strength))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, which: Any) -> "Features":
+        which = [which] if isinstance(which, int | np.integer) else which
+        normals = None if self.normals is None else self.normals[which]
+        return Features(self.points[which], normals, self.strength[which], self.smoothing)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.points, dtype=dtype, copy=copy)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Features, tuple(getattr(self, field.name) for field in fields(self))
+
+    def __repr__(self) -> str:
+        return f"Features({len(self)} points{'' if self.normals is None else ' with normals'})"
+
+
+def as_floats(values: Any, name: str) -> Array:
+    """`values` as float64, copied only if they are not that already."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries: leave them out first")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "biufO":
+            return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from None
+    raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+
+
+def as_points(points: Any, name: str = "points") -> Array:
+    """A read-only `(N, 2)` float64 view of `points`. Their values are not looked at."""
+    if type(points) is not np.ndarray or points.dtype != np.float64:
+        points = as_floats(points, name)
+    if points.ndim != 2 or points.shape[1] != 2:
+        if points.shape[1:] != (1, 2) and points.shape != (0,):
+            hint = "; transpose it" if points.ndim == 2 and len(points) == 2 else ""
+            raise ValueError(f"{name} must have shape (N, 2), not {points.shape}{hint}")
+        points = points.reshape(-1, 2)
+    return frozen(points)
+
+
+def require_finite(points: Array, name: str = "points") -> None:
+    """Raise an error that names the first row that cannot be fitted."""
+    if points.size and not -LARGEST_COORDINATE <= points.min() <= points.max() <= LARGEST_COORDINATE:
+        row = int(np.argmin((np.abs(points) <= LARGEST_COORDINATE).all(axis=1)))
+        finite = np.isfinite(points[row]).all()
+        cause = f"is beyond ±{LARGEST_COORDINATE:g}" if finite else "is NaN or infinite"
+        raise ValueError(f"{name}[{row}] = {tuple(points[row].tolist())} {cause}")
+
+
+def finite_points(points: Any, name: str = "points") -> Array:
+    """`as_points`, checked and contiguous."""
+    array = frozen(np.ascontiguousarray(as_points(points, name)))
+    require_finite(array, name)
+    return array
+
+
+def as_point(point: Any, name: str) -> Array:
+    array = as_floats(point, name)
+    if array.shape != (2,) or not (np.abs(array) <= LARGEST_COORDINATE).all():
+        raise ValueError(f"{name} must be a finite point (x, y), not {point!r}")
+    return array

@@ -1,0 +1,1 @@
+"""Reading images, video, tables and calibrations."""
