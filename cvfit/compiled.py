@@ -14,9 +14,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import caching
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -88,10 +89,20 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
-def finite_step(function: Function) -> Function:
-    """A step that assumes finite numbers, which lets a running minimum or maximum vectorise."""
-    flags = _OPTIONS["fastmath"] | {"nnan", "ninf"}
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy", fastmath=flags)(function))
+def _float_intrinsic(name: str) -> Callable[[float, float], float]:
+    def typed(_: Any, a: Any, b: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            kind = args[0].type
+            function = builder.module.declare_intrinsic(name, [kind], ir.FunctionType(kind, [kind, kind]))
+            return builder.call(function, args, fastmath=("nnan", "nsz"))
+
+        return a(a, a), emit
+
+    return cast(Callable[[float, float], float], intrinsic(typed))
+
+
+# `min` and `max` for floats that are not NaN, in the first one's type. Unlike those, a running one vectorises.
+smaller, larger = _float_intrinsic("llvm.minnum"), _float_intrinsic("llvm.maxnum")
 
 
 def frozen(array: Array) -> Array:

@@ -21,12 +21,14 @@ class Features:
         strength: `(N,)` contrast in the image's own units.
         smoothing: the blur in pixels that found them. It makes neighbours' errors alike,
             which fits allow for.
+        strokes: whether these are centres of strokes, which have no brighter side.
     """
 
     points: Array
     normals: Array | None = None
     strength: Array = None  # type: ignore[assignment]
     smoothing: float = 0.0
+    strokes: bool = False
 
     def __post_init__(self) -> None:
         points = as_points(self.points)
@@ -44,7 +46,7 @@ class Features:
     def __getitem__(self, which: Any) -> "Features":
         which = [which] if isinstance(which, int | np.integer) else which
         normals = None if self.normals is None else self.normals[which]
-        return Features(self.points[which], normals, self.strength[which], self.smoothing)
+        return Features(self.points[which], normals, self.strength[which], self.smoothing, self.strokes)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.points, dtype=dtype, copy=copy)

@@ -1,0 +1,105 @@
+"""Turning what callers pass as an image into planes of numbers, and a mask."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvfit.compiled import Array
+
+MOST_PIXELS = 2_000_000_000  # Pixels are numbered in 32 bits.
+
+
+class Picture(NamedTuple):
+    pixels: Array  # (H, W, 1 or 3), without alpha
+    valid: Array | None  # (H, W) booleans; None when every pixel is
+    low: float
+    span: float  # of the valid values; 0 for a flat or empty image
+
+
+def as_image(image: Any) -> Array:
+    """An `(H, W, channels)` view. Looks at no pixel."""
+    try:
+        array = np.asarray(image)
+    except ValueError as error:
+        raise ValueError(f"image must be an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        hint = "; read_image opens a file" if array.ndim == 0 and image is not None else ""
+        raise ValueError(f"image must be an array of real numbers, not {type(image).__name__} of {array.dtype}{hint}")
+    if array.ndim not in (2, 3) or (array.ndim == 3 and not 1 <= array.shape[2] <= 4):
+        raise ValueError(f"image must have shape (H, W) or (H, W, 1 to 4 channels), not {array.shape}")
+    if array.shape[0] * array.shape[1] > MOST_PIXELS:
+        raise ValueError(f"image has more than {MOST_PIXELS:,} pixels: {array.shape}")
+    return array[..., None] if array.ndim == 2 else array
+
+
+def type_white(dtype: np.dtype[Any]) -> float:
+    """White by convention: the largest value of an integer type, else 1."""
+    return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
+
+
+def without_alpha(pixels: Array) -> Array:
+    """Lay a picture with alpha on white, or on black if it is itself bright. Keeps the type."""
+    if pixels.shape[2] in (1, 3):
+        return pixels
+    colour, alpha = pixels[..., :-1], pixels[..., -1:]
+    if not alpha.size or not alpha.min() < alpha.max():
+        return colour
+    white = max(float(alpha.max()), float(np.fmax.reduce(colour, axis=None)))
+    cover = (alpha / float(alpha.max())).astype(np.float32 if pixels.itemsize <= 2 else np.float64)
+    flat = colour * cover
+    if np.nanmean(flat) < 0.6 * white * cover.mean():
+        flat += white * (1 - cover)
+    return (flat if pixels.dtype.kind == "f" else np.rint(flat)).astype(pixels.dtype)
+
+
+def as_mask(mask: Any, shape: tuple[int, ...]) -> Array:
+    array = np.asarray(mask)
+    if array.dtype.kind not in "biuf" or array.shape[:2] != shape[:2] or array.ndim > 3:
+        raise ValueError(f"mask must be an array of the image's shape {shape[:2]}, not {array.shape}")
+    chosen = array if array.dtype == bool else array > 0
+    return without_alpha(array).any(axis=2) if array.ndim == 3 else chosen
+
+
+def as_picture(image: Any, mask: Any = None) -> Picture:
+    """Check the arguments. NaN and infinite pixels count as masked, as do a masked array's."""
+    pixels = without_alpha(as_image(image))
+    valid = None if mask is None else as_mask(mask, pixels.shape)
+    if isinstance(image, np.ma.MaskedArray):
+        valid = _both(valid, ~np.ma.getmaskarray(image).reshape(*pixels.shape[:2], -1).any(axis=2))
+    if pixels.dtype == bool:
+        pixels = pixels.astype(np.uint8)
+    low, high = _limits(pixels, valid)
+    if not np.isfinite([low, high]).all():
+        valid = _both(valid, np.isfinite(pixels).all(axis=2))
+        low, high = _limits(pixels, valid)
+    if high - low == np.inf:
+        raise ValueError("image values span more than a float can hold: scale them down")
+    return Picture(pixels, valid, low, high - low)
+
+
+def _both(first: Array | None, second: Array) -> Array:
+    return second if first is None else first & second
+
+
+def _limits(pixels: Array, valid: Array | None) -> tuple[float, float]:
+    if not pixels.size or (valid is not None and not valid.any()):
+        return 0.0, 0.0
+    if valid is None:
+        return float(pixels.min()), float(pixels.max())
+    some, where = pixels[np.unravel_index(valid.argmax(), valid.shape)][0], valid[..., None]
+    return float(pixels.min(where=where, initial=some)), float(pixels.max(where=where, initial=some))
+
+
+def normalised(picture: Picture, pixels: Array) -> Array:
+    """Some of the picture's pixels as float32 from 0 to 1, whatever their type and size."""
+    with np.errstate(over="ignore", invalid="ignore"):  # in masked pixels only
+        if pixels.itemsize <= 2 or (pixels.dtype == np.float32 and 1e-30 < picture.span < 1e30):
+            values = np.subtract(pixels, np.float32(picture.low), dtype=np.float32)
+            values *= np.float32(1 / picture.span)
+            return values
+        return (np.subtract(pixels, picture.low, dtype=np.float64) / picture.span).astype(np.float32)
+
+
+def brightness(pixels: Array) -> Array:
+    """A luma that is the same for RGB and BGR, from floats with channels last."""
+    return pixels[..., 0] if pixels.shape[-1] == 1 else (pixels[..., 0] + pixels[..., 2]) / 4 + pixels[..., 1] / 2

@@ -1,0 +1,88 @@
+"""An image's noise and typical contrast, from a thousand small patches."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cvfit.compiled import Array, inline, kernel
+from cvfit.features.image import Picture, normalised
+from cvfit.geometry.order import kth_smallest
+
+PATCH = 4
+_PATCHES = 32  # along each side
+
+
+class Levels(NamedTuple):
+    """All as shares of the image's range."""
+
+    noise: float  # the standard deviation of white noise that would disturb the gradient as much
+    texture: float  # the step that the busiest quarter of the image exceeds
+    grain: float  # the step between neighbouring values, where they are rounded
+    median: float
+
+
+def image_levels(picture: Picture) -> Levels:
+    pixels, valid = picture.pixels, picture.valid
+    top, left, bottom, right = 0, 0, *pixels.shape[:2]
+    if valid is not None:  # Spend the patches where the mask is.
+        (top, bottom), (left, right) = (np.flatnonzero(valid.any(axis))[[0, -1]] + (0, 1) for axis in (1, 0))
+    if min(bottom - top, right - left) < PATCH:
+        return Levels(0.0, 0.0, 0.0, 0.5)
+    rows, columns = top + _patch_lines(bottom - top), left + _patch_lines(right - left)
+    sample = normalised(picture, pixels[rows].take(columns, axis=1))
+    if valid is not None:
+        sample[~valid[rows][:, columns]] = np.nan
+    return Levels(*_levels(np.ascontiguousarray(sample)))
+
+
+@functools.lru_cache(maxsize=64)
+def _patch_lines(size: int) -> Array:
+    """Rows or columns of the patches: uneven, to miss no pattern, and symmetric, so a flip changes nothing."""
+    count = min(_PATCHES, size // 2) // 2
+    places = (np.arange(count) + np.arange(1, count + 1) ** 2 * 0.618034 % 1) / count
+    half = (places * (size - PATCH + 1) / 2).astype(np.intp)
+    return (np.concatenate([half, size - PATCH - half[::-1]])[:, None] + np.arange(PATCH)).ravel()
+
+
+@inline
+def _quadrant(sample: Array, y: int, x: int, channel: int) -> tuple[float, float, float, float]:
+    """Of 2x2 pixels: their sum, their twist, and their least and greatest difference that is not 0."""
+    a, b = sample[y, x, channel], sample[y, x + 1, channel]
+    c, d = sample[y + 1, x, channel], sample[y + 1, x + 1, channel]
+    p, q, r, s = abs(a - b), abs(c - d), abs(a - c), abs(b - d)
+    least = min(min(p + (p == 0), q + (q == 0)), min(r + (r == 0), s + (s == 0)))
+    return (a + d) + (b + c), (a + d) - (b + c), least, max(max(p, q), max(r, s))
+
+
+@kernel
+def _levels(sample: Array) -> tuple[float, float, float, float]:
+    most = sample.size // PATCH**2
+    slopes, twists, means = np.empty(most), np.empty(most), np.empty(most)
+    count = flat = busy = 0
+    grain = 1 / 64  # A greater least step belongs to a drawing, not to rounding.
+    for y in range(0, sample.shape[0], PATCH):
+        for x in range(0, sample.shape[1], PATCH):
+            for channel in range(sample.shape[2]):
+                a, b = _quadrant(sample, y, x, channel), _quadrant(sample, y, x + 2, channel)
+                c, d = _quadrant(sample, y + 2, x, channel), _quadrant(sample, y + 2, x + 2, channel)
+                means[count] = (a[0] + b[0] + c[0] + d[0]) / 16
+                if math.isnan(means[count]):
+                    continue
+                # Scaled so that white noise of 1 gives each component a standard deviation of 1.
+                slopes[count] = math.sqrt(((a[0] - d[0]) ** 2 + (b[0] - c[0]) ** 2) / 8)
+                twists[count] = math.sqrt((a[1] ** 2 + b[1] ** 2 + c[1] ** 2 + d[1] ** 2) / 16)
+                grain = min(grain, min(min(a[2], b[2]), min(c[2], d[2])))
+                flat += a[3] + b[3] + c[3] + d[3] + slopes[count] == 0
+                busy += min(min(a[3], b[3]), min(c[3], d[3])) > 0
+                count += 1
+    if count == 0:
+        return 0.0, 0.0, 0.0, 0.5
+    # Blank patches beside noisy ones are padding or glare. Beside clean edges they are the truth.
+    skipped = flat if busy > max(0.7 * (count - flat), 0.05 * count) else 0
+    quartile = skipped + (count - skipped) // 4
+    # Slopes see noise that a camera has smoothed, but mistake dense stripes for it. Twists do neither.
+    noise = min(kth_smallest(slopes[:count], quartile) / 0.7585, 3 * kth_smallest(twists[:count], quartile) / 0.69)
+    texture = kth_smallest(slopes[:count], 3 * count // 4) / 2
+    return noise, texture, grain, kth_smallest(means[:count], count // 2)

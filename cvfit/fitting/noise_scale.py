@@ -1,0 +1,72 @@
+"""Finding a line and its inlier threshold together, when the caller gives no threshold."""
+
+import math
+
+import numpy as np
+
+from cvfit.compiled import Array, kernel
+from cvfit.fitting.chance import Scales, bar
+from cvfit.fitting.search import Candidate, Rules, search
+from cvfit.geometry.moments import across, along
+
+
+def thinnest_line(points: Array, rules: Rules, tries: int | None = None) -> Candidate | None:
+    """The most evident band, or the thinner line inside it. None if chance explains it.
+
+    Close parallels, or the steps of a stair, make one thick band that outscores each of them.
+    """
+    found = search(points, rules)
+    if found.band.score <= bar(tries or len(points)):
+        return None
+    while True:
+        distance = across(found.axis, *points.T)
+        inside = (np.abs(distance) <= 1.25 * found.band.width) & within(found, points)
+        thickness = float(np.sqrt(np.mean(distance[inside] ** 2)))
+        if inside.sum() < 12 or 0.6 * thickness < rules.scales.finest or looks_gaussian(found, points[inside]):
+            return found
+        scales = Scales(rules.scales.finest, 0.6 * thickness, 2 * found.band.width, 0.35)
+        inner = search(points[inside], rules._replace(scales=scales, miss=0.05))
+        if inner.band.score <= bar(int(inside.sum())) + 3:
+            return found
+        found = inner
+
+
+def looks_gaussian(found: Candidate, points: Array) -> bool:
+    """Whether the band is one bell across, all along its length, so that nothing thinner is in it."""
+    order = np.argsort(along(found.axis, *points.T))
+    v = across(found.axis, *points.T)[order]
+    v = v - v.mean()
+    variance, error = np.mean(v * v), 2.5 / math.sqrt(len(v))
+    flat = np.mean(v**4) / variance**2 < 2.1
+    return not flat and np.mean(v[1:] * v[:-1]) / variance < error
+
+
+def within(found: Candidate, points: Array) -> Array:
+    position: Array = np.asarray(along(found.axis, *points.T))
+    return (position >= found.low) & (position <= found.high)
+
+
+@kernel
+def bell_over_floor(distances: Array, band: float, finest: float) -> tuple[float, float]:
+    """Fit a Gaussian over a uniform floor, by EM, to the distances near a band.
+
+    Returns its standard deviation, and the distance at which it sinks below the floor.
+    """
+    window, sigma = 4 * band, band / 2
+    near, count = np.empty(len(distances)), 0
+    for distance in distances:
+        near[count] = distance
+        count += abs(distance) <= window
+    share = 0.7
+    for _ in range(25):
+        floor = (1 - share) / (2 * window) * sigma * math.sqrt(2 * math.pi) / share
+        members = squares = 0.0
+        for i in range(count):
+            bell = math.exp(-0.5 * (near[i] / sigma) ** 2)
+            belief = bell / (bell + floor)
+            members, squares = members + belief, squares + belief * near[i] ** 2
+        share, previous = min(max(members / count, 0.01), 1 - 1e-6), sigma
+        sigma = min(max(math.sqrt(squares / max(members - 2, 1.0)), finest / 2.5), band)
+        if abs(sigma - previous) < 2e-3 * sigma and floor < 1e-4:
+            break
+    return sigma, sigma * min(math.sqrt(max(-2 * math.log(floor), 2.5**2)), 4.5)

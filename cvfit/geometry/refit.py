@@ -1,0 +1,76 @@
+"""The one robust refit: weigh the points by their residuals, solve, and repeat."""
+
+import math
+from typing import NamedTuple
+
+from cvfit.compiled import Array, inline, step
+from cvfit.geometry import record as r
+from cvfit.geometry.moments import Axis, across, survey
+from cvfit.geometry.solve import best_axis
+from cvfit.geometry.york import precision, york_axis
+
+LOSSES = ("huber", "cauchy", "tukey")
+HUBER, CAUCHY, TUKEY, CUTOFF = range(4)
+# Each loss's corner, in standard deviations, for 95% efficiency on Gaussian noise.
+TUNING = (1.345, 2.385, 4.685)
+
+
+class Loss(NamedTuple):
+    kind: int
+    corner: float  # the residual at which the loss stops being a square
+    reach: float = math.inf  # Strays farther than this from the centre lose their leverage.
+
+
+@inline
+def residual(points: Array, variances: Array | None, i: int, axis: Axis, method: int) -> float:
+    """Perpendicular for TLS, vertical for OLS; in standard deviations where errors are stated."""
+    distance = across(axis, points[i, 0], points[i, 1])
+    if variances is not None:
+        return distance * math.sqrt(precision(variances, i, axis))
+    return distance * (1 / axis.dx if method == r.OLS else 1.0)
+
+
+@inline
+def loss_weight(kind: int, z: float) -> float:
+    """The weight of a residual of `z` corners."""
+    if kind == HUBER:
+        return 1 / max(abs(z), 1.0)
+    if kind == CAUCHY:
+        return 1 / (1 + z * z)
+    return max(1 - z * z, 0.0) ** 2
+
+
+@step
+def reweigh(points: Array, variances: Array | None, weights: Array, axis: Axis, method: int, loss: Loss) -> float:
+    """Set the weights for this axis. Returns how much they changed in all."""
+    change = 0.0
+    if points.shape[1] == 2 and loss.kind == CUTOFF:
+        for i in range(len(points)):
+            weight = 1.0 if abs(residual(points, variances, i, axis, method)) <= loss.corner else 0.0
+            change, weights[i] = change + abs(weight - weights[i]), weight
+    elif points.shape[1] == 2:
+        for i in range(len(points)):
+            z = residual(points, variances, i, axis, method) / loss.corner
+            away = ((points[i, 0] - axis.x) ** 2 + (points[i, 1] - axis.y) ** 2) / loss.reach**2
+            weight = loss_weight(loss.kind, z) / (away if abs(z) > 2 and away > 1 else 1.0)
+            change, weights[i] = change + abs(weight - weights[i]), weight
+    return change
+
+
+@step
+def refit(
+    points: Array, variances: Array | None, weights: Array, axis: Axis, method: int, loss: Loss, rounds: int
+) -> Axis:
+    """Improve `axis` for up to `rounds` rounds. On return, `weights` belong to the returned axis."""
+    reweigh(points, variances, weights, axis, method, loss)
+    for _ in range(rounds):
+        seen = survey(points, weights, axis)
+        if seen.used < 2 or not seen.moments.xx > 0:
+            break
+        if variances is None:
+            axis = best_axis(seen.moments, axis, method)
+        else:
+            axis = york_axis(points, variances, weights, axis)
+        if reweigh(points, variances, weights, axis, method, loss) <= 1e-10 * seen.used:
+            break
+    return axis
