@@ -1,20 +1,37 @@
 """From a picture to its table of crest points: thresholds, blur and mask, a strip at a time."""
 
 import functools
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cvfit.compiled import Array
 from cvfit.errors import positive
-from cvfit.features.gradient import BORDER, COLUMNS, X, Y, crest_points
+from cvfit.features.gradient import BORDER, COLUMNS, Scale, X, Y, crest_points
 from cvfit.features.image import Picture, normalised
 from cvfit.features.noise import Levels
+from cvfit.features.scratch import lengthened, scratch
 
 MOST_SMOOTHING = 50.0
-_STRIP = 1 << 17  # pixels: the blurred strip is still in the cache when the kernel reads it
-TEXTURE = 1.0
+_STRIP = 160_000  # pixels: the blurred strip is still in the cache when the kernel reads it
+_SOFT = 0.78  # An image is out of focus if its crests keep this much height two pixels away.
+
+
+class Settings(NamedTuple):
+    smoothing: float | None  # the caller's; None to use `usual`, or more for a soft image
+    min_contrast: float | None  # the caller's; None for `sigmas` times the noise
+    usual: float
+    sigmas: float
+    for_lines: bool  # Take every other point, and count a crest only as far as it stands out.
+
+
+class Crests(NamedTuple):
+    table: Array  # in raster order and in scratch memory
+    smoothing: float
+    threshold: float  # This, the noise and the table's strengths are shares of the picture's range.
+    noise: float
 
 
 class Blur(NamedTuple):
@@ -26,7 +43,7 @@ class Blur(NamedTuple):
 
 @functools.lru_cache(maxsize=16)
 def _blur(sigma: float) -> Blur:
-    radius = max(round(3 * sigma), 1)
+    radius = max(int(2.9 * sigma), 1)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     taps /= taps.sum()
     response = taps[radius] + taps[radius + 1]
@@ -34,31 +51,59 @@ def _blur(sigma: float) -> Blur:
     return Blur(sigma, taps.astype(np.float32), float(response), float(gain))
 
 
-def blur_of(smoothing: Any) -> Blur:
-    return _blur(max(positive("smoothing", smoothing, or_zero=True, at_most=MOST_SMOOTHING), 0.1))
+def find_crests(picture: Picture, levels: Levels, settings: Settings) -> Crests:
+    """The points where the picture's gradient peaks across an edge."""
+    sigma, contrast = settings.usual, settings.min_contrast
+    if settings.smoothing is not None:
+        sigma = max(positive("smoothing", settings.smoothing, or_zero=True, at_most=MOST_SMOOTHING), 0.1)
+    if contrast is not None:
+        contrast = positive("min_contrast", contrast, or_zero=True)
+    if not picture.span or min(picture.pixels.shape[:2]) <= 2 * BORDER:
+        return Crests(np.empty((0, COLUMNS), np.float32), sigma, 1.0, 0.0)
+    blur = _blur(sigma)
+    noise = levels.noise * blur.noise_gain
+    # Clear of the noise, of contours left by rounding and, in a busy picture, of its faintest texture.
+    texture = min(2 * levels.texture, 0.04 if settings.for_lines else 0.06)  # A line vouches for its faint points.
+    threshold = max(settings.sigmas * noise, 1.6 * levels.grain, texture, 1e-4)
+    threshold = threshold if contrast is None else max(contrast / picture.span, 1e-6)
+    table, breadth = _scan(picture, blur, threshold, settings.for_lines)
+    if settings.smoothing is None and breadth > _SOFT:
+        # On a broad crest noise makes many summits. A blur to match the edges' own leaves one.
+        own_blur = math.sqrt(-2 / math.log(min(breadth, 0.97)))
+        return find_crests(picture, levels, settings._replace(smoothing=round(0.6 * own_blur, 1)))
+    return Crests(table, sigma, threshold, noise)
 
 
-def least_strength(picture: Picture, levels: Levels, blur: Blur, min_contrast: Any, sigmas: float) -> float:
-    """The weakest edge to keep, as a share of the range: clear of noise, rounding and faint texture."""
-    if min_contrast is not None:
-        return max(positive("min_contrast", min_contrast, or_zero=True) / picture.span, 1e-6)
-    return max(sigmas * levels.noise * blur.noise_gain, 1.6 * levels.grain, min(TEXTURE * levels.texture, 0.04), 1e-4)
-
-
-def find_crests(picture: Picture, blur: Blur, threshold: float) -> Array:
-    """The crest points in raster order, with strengths as shares of the picture's range."""
+def _scan(picture: Picture, blur: Blur, threshold: float, for_lines: bool) -> tuple[Array, float]:
     height, width = picture.pixels.shape[:2]
-    tables = [np.empty((0, COLUMNS), np.float32)]
-    if min(height, width) <= 2 * BORDER:
-        return tables[0]
-    rows = min(max(_STRIP // width, 8 * len(blur.taps)), height)
-    scratch = np.empty((rows * width, COLUMNS), np.float32)
+    # Even shading has a strong gradient but no crest. An edge as soft as the blur keeps its full strength.
+    sharpness = 1 / (1 - math.exp(-1 / max(blur.sigma, 0.8) ** 2)) if for_lines else 1e12
+    scale, wanted, focus = Scale(threshold, 1 / blur.step_response, sharpness), _wanted(width, for_lines), np.zeros(2)
+    rows = min(max(_STRIP // (width * picture.pixels.shape[2]), 8 * len(blur.taps)), height)
+    room = rows * width  # for a strip in which every pixel is a point
+    table, count = scratch("table", (room + room // 4, COLUMNS), np.float32), 0
     for top in range(0, height - 2 * BORDER, rows):
+        if len(table) - count < room:
+            table = lengthened(table[:count], int(min(1.1 * count * height / top, 4 * count)) + 2 * room)
         bottom = min(top + rows + 2 * BORDER, height)
-        planes, first = _blurred(picture, blur, top, bottom)
-        table = scratch[: crest_points(planes, first, top, bottom, threshold, 1 / blur.step_response, scratch)]
-        tables.append(table.copy() if picture.valid is None else _well_inside(table, picture.valid))
-    return np.concatenate(tables)
+        found = crest_points(*_blurred(picture, blur, top, bottom), top, bottom, scale, wanted, table[count:], focus)
+        if picture.valid is not None:
+            kept = _well_inside(table[count : count + found], picture.valid, top, bottom)
+            table[count : count + len(kept)], found = kept, len(kept)
+        count += found
+    return table[:count], focus[1] / focus[0] if count and focus[0] else 0.0
+
+
+@functools.lru_cache(maxsize=4)
+def _wanted(width: int, sparse: bool) -> Array:
+    """For even and odd rows, the slants of upright and of flat edges to take. Diagonals count as both.
+
+    Sparse means upright edges on even rows only, and flat ones on even columns.
+    """
+    wanted = np.full((2, 2, width), 1.4, np.float32)
+    if sparse:
+        wanted[1, 0] = wanted[:, 1, 1::2] = 0
+    return wanted
 
 
 def _blurred(picture: Picture, blur: Blur, top: int, bottom: int) -> tuple[Array, int]:
@@ -69,7 +114,7 @@ def _blurred(picture: Picture, blur: Blur, top: int, bottom: int) -> tuple[Array
     if pixels.dtype != np.uint8 or picture.valid is not None or picture.low > 8 * picture.span:
         pixels, scale = normalised(picture, pixels), np.float32(1)
     channels = [pixels[..., 0]] if pixels.shape[2] == 1 else cv2.split(np.ascontiguousarray(pixels))
-    planes = np.empty((len(channels), *pixels.shape[:2]), np.float32)
+    planes = scratch("planes", (len(channels), *pixels.shape[:2]), np.float32)
     for channel, plane in zip(channels, planes, strict=True):
         if picture.valid is not None:
             channel = _filled(channel, picture.valid[first : bottom + margin], blur.taps)
@@ -90,11 +135,8 @@ def _filled(plane: Array, valid: Array, taps: Array) -> Array:
     return np.where(valid, known, nearby)
 
 
-def _well_inside(table: Array, valid: Array) -> Array:
-    """The points that keep the same distance from the mask's outline as from the image's border."""
-    if not len(table):
-        return table
+def _well_inside(table: Array, valid: Array, top: int, bottom: int) -> Array:
+    """The points that are more than two pixels from any masked one."""
+    band = cv2.erode(np.ascontiguousarray(valid[top:bottom]).view(np.uint8), np.ones((5, 5), np.uint8))
     x, y = np.rint(table[:, [X, Y]]).astype(np.intp).T
-    top = max(y[0] - BORDER, 0)
-    band = np.ascontiguousarray(valid[top : y[-1] + BORDER + 1]).view(np.uint8)
-    return table[cv2.erode(band, np.ones((2 * BORDER + 1,) * 2, np.uint8))[y - top, x] > 0]
+    return table[band[y - top, x] > 0]

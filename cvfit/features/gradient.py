@@ -4,17 +4,40 @@ It takes one row at a time, so that its working rows stay in the processor's nea
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cvfit.compiled import Array, inline, kernel, larger, step
+from cvfit.compiled import Array, inline, kernel, larger, smaller, step
 
 # Columns of a table of crest points. A negative strength marks a point without a brighter side.
 X, Y, NX, NY, STRENGTH = range(5)
 COLUMNS = 5
-BORDER = 2  # Nearer the border than this, the blur would rest on invented pixels.
+BORDER = 3  # Nearer the border than this, the blur would rest on invented pixels.
 _HUE_EDGE = 0.3  # Below this share of the colour step, brightness does not tell the sides apart.
+_KEPT_ROWS = 16
+_BATCH = 256  # peaks located at a time
 f32 = np.float32
+_CLEAR = f32(1.004)  # A peak rises by this factor, so that rounding on an even slope makes none.
+
+
+class Scale(NamedTuple):
+    threshold: float  # Weaker points are left out.
+    gain: float  # turns a gradient into a strength
+    sharpness: float  # A strength is at most this many times the crest's rise over its nearby flank.
+
+
+@step
+def _advance(power: Array, newest: int) -> int:
+    """The row to fill next. When the window is full, its last four rows move to the top."""
+    if newest + 1 < len(power):
+        return newest + 1
+    for row in range(4):
+        source, target = power[newest - 3 + row], power[row]
+        for x in range(len(source)):
+            target[x] = source[x]
+    return 4
 
 
 @step
@@ -51,39 +74,45 @@ def _colour_gradient(planes: Array, y: int, gx: Array, gy: Array, power: Array) 
 
 
 @step
-def _mark_peaks(gx: Array, gy: Array, above: Array, power: Array, below: Array, floor: float, marks: Array) -> None:
-    """Mark the pixels that top both neighbours along the axis nearer to their gradient."""
-    for i in range(len(marks) - 2 * BORDER):
+def _mark_peaks(gx: Array, gy: Array, power: Array, row: int, floor: float, wanted: Array, marks: Array) -> None:
+    """Mark the pixels that top both neighbours along the axis nearer to their gradient.
+
+    `wanted` holds, for each column, how far from upright and how far from flat an edge may be (as tangents).
+    """
+    above, here, below = power[row - 1], power[row], power[row + 1]
+    for i in range(len(here) - 2 * BORDER):
         x = i + BORDER
-        left, right, up, down, peak = power[i + BORDER - 1], power[x + 1], above[x], below[x], power[x]
-        before, after = (left, right) if abs(gx[x]) >= abs(gy[x]) else (up, down)
-        # The last test keeps rounding errors on an even slope from counting as peaks.
-        marks[x] = (peak > floor) & (peak > before) & (peak >= after) & (f32(1.996) * peak > before + after)
+        left, right, peak, across, down = here[i + (BORDER - 1)], here[x + 1], here[x], abs(gx[x]), abs(gy[x])
+        upright = f32(across >= down)  # As a number: a branch here would not vectorise.
+        before, after = upright * left + (f32(1) - upright) * above[x], upright * right + (f32(1) - upright) * below[x]
+        top = (peak > larger(_CLEAR * before, floor)) & (_CLEAR * peak >= after)
+        marks[x] = top & ((across * wanted[0, x] > down) | (down * wanted[1, x] > across))
+
+
+@inline
+def _marks_as_bits(words: Array, first: int) -> int:
+    """64 marks, one byte each, as the bits of one number."""
+    bits = np.uint64(0)
+    for k in range(8):
+        bits |= ((words[first + k] * np.uint64(0x0102040810204080)) >> np.uint64(56)) << np.uint64(8 * k)
+    return bits  # type: ignore[return-value]
 
 
 @step
-def _marked_columns(marks: Array, columns: Array) -> int:
-    """List the marks, eight at a time and without a branch to mispredict."""
-    words, count = marks.view(np.uint64), 0
-    for word in range(len(words)):
-        pattern = (words[word] * np.uint64(0x0102040810204080)) >> np.uint64(56)  # eight bytes to eight bits
-        for k in range(8):
-            columns[np.uint64(count + k)] = 8 * word + _SET_BITS[pattern, k]
-        count += _BIT_COUNT[pattern]
+def _gather(gx: Array, gy: Array, power: Array, row: int, y: int, words: Array, peaks: Array, count: int) -> int:
+    """Append each marked pixel to `peaks`: its place, its gradient, and five powers across its edge."""
+    width = len(gx)
+    for block in range(len(words) // 8):
+        bits = _marks_as_bits(words, 8 * block)
+        while bits:
+            x, k = np.uint64(64 * block) + trailing_zeros(bits), np.uint64(count)
+            bits, count = bits & (bits - np.uint64(1)), count + 1
+            # The stride is 1 across an upright edge and a row across a flat one, found without a branch.
+            cell, stride = np.int64(x) + row * width, int((width + 1) / 2 + math.copysign((width - 1) / 2, abs(gy[x]) - abs(gx[x]) - f32(1e-30)))
+            peaks[0, k], peaks[1, k], peaks[2, k], peaks[3, k] = np.int32(x), y, gx[x], gy[x]
+            for j in range(5):
+                peaks[4 + j, k] = power[np.uint64(cell + (j - 2) * stride)]
     return count
-
-
-_BITS = (np.arange(256)[:, None] >> np.arange(8)) & 1
-_SET_BITS = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.uint32)
-_BIT_COUNT = _BITS.sum(axis=1).astype(np.uint8)
-
-
-@step
-def _gather(gx: Array, gy: Array, above: Array, power: Array, below: Array, columns: Array, peaks: Array) -> None:
-    for k in range(len(columns)):
-        x, one = np.uint64(columns[k]), np.uint64(1)
-        peaks[0, k], peaks[1, k], peaks[2, k] = gx[x], gy[x], power[x]
-        peaks[3, k], peaks[4, k], peaks[5, k], peaks[6, k] = power[x - one], power[x + one], above[x], below[x]
 
 
 @inline
@@ -93,47 +122,62 @@ def _log_ratio(peak: float, side: float) -> float:
     return z * (f32(15) - f32(4) * z * z) / (f32(15) - f32(9) * z * z)
 
 
+@inline
+def _summit(a: float, b: float, c: float, d: float, e: float) -> tuple[float, float]:
+    """The place and height of the Gaussian through five samples: a parabola through their logarithms.
+
+    The outer two count as far as they stand above the noise, and not at all beside another edge.
+    """
+    outer = f32(larger(a - b, e - d) < 0) * f32(1.5) * a * e / (b * d + f32(1e-30))
+    rise, fall = _log_ratio(c, b), _log_ratio(c, d)
+    far_rise, far_fall = outer * _log_ratio(c, a), outer * _log_ratio(c, e)
+    tilt = (rise - fall + far_rise - far_fall) * (f32(1) + f32(4) * outer)
+    bend = (rise + fall + far_rise + far_fall) * (f32(2) + f32(4) * outer)
+    shift = smaller(larger(tilt / larger(bend, 1e-20), -1.0), 1.0)
+    return shift, c * (f32(1) + (rise - fall) * shift * f32(0.5))
+
+
 @step
-def _locate(peaks: Array, columns: Array, y: int, gain: float, table: Array) -> None:
-    """A blurred edge's gradient is a Gaussian, so a parabola through its logarithms finds the top."""
+def _locate(peaks: Array, gain: float, sharpness: float, table: Array, focus: Array) -> None:
+    """Turn gathered peaks into rows of the table."""
+    weight = broad = f32(0)
     if table.shape[1] == COLUMNS:
-        for k in range(len(columns)):
-            gx, gy, power = peaks[0, k], peaks[1, k], peaks[2, k]
-            left, right, up, down = peaks[3, k], peaks[4, k], peaks[5, k], peaks[6, k]
-            upright, peak = abs(gx) >= abs(gy), math.sqrt(power)
-            rise = _log_ratio(peak, math.sqrt(left if upright else up))
-            fall = _log_ratio(peak, math.sqrt(right if upright else down))
-            shift = f32(0.4995) * (rise - fall) / larger(rise + fall, 1e-20)  # stays inside the pixel
-            norm = math.sqrt(gx * gx + gy * gy)
-            table[k, X] = f32(np.int32(columns[k])) + (shift if upright else f32(0))
-            table[k, Y] = f32(y) + (f32(0) if upright else shift)
+        for k in range(len(table)):
+            gx, gy, peak = peaks[2, k], peaks[3, k], math.sqrt(peaks[6, k])
+            a, b, d, e = math.sqrt(peaks[4, k]), math.sqrt(peaks[5, k]), math.sqrt(peaks[7, k]), math.sqrt(peaks[8, k])
+            shift, height = _summit(a, b, peak, d, e)
+            upright, norm = f32(abs(gx) >= abs(gy)), math.sqrt(gx * gx + gy * gy)
+            table[k, X], table[k, Y] = peaks[0, k] + shift * upright, peaks[1, k] + shift * (f32(1) - upright)
             table[k, NX], table[k, NY] = gx / norm, gy / norm
-            height = gain * peak * (f32(1) + (rise - fall) * shift * f32(0.5))
-            table[k, STRENGTH] = height if norm > f32(0.5) * peak else -height
+            strength = smaller(height, sharpness * larger(height - smaller(a, e), 1e-9))
+            table[k, STRENGTH] = math.copysign(gain * strength, norm - f32(0.5) * peak)
+            weight, broad = weight + peak**3, broad + peak**2 * smaller(smaller(a, e), peak)
+    focus[0], focus[1] = focus[0] + weight, focus[1] + broad
 
 
 @kernel
-def crest_points(planes: Array, first: int, top: int, bottom: int, threshold: float, gain: float, table: Array) -> int:
+def crest_points(
+    planes: Array, first: int, top: int, bottom: int, scale: Scale, wanted: Array, table: Array, focus: Array
+) -> int:
     """Write the crest points of blurred `(channels, H, W)` planes that start at image row `first`.
 
     Rows `top` to `bottom` are read, and all but BORDER of them at each end yield points.
-    `gain` turns a gradient into a strength, and weaker points than `threshold` are left out.
+    `focus[1] / focus[0]` becomes the share of its height that a strong crest keeps two pixels away.
     """
-    width = planes.shape[2]
-    gx, gy, power = np.zeros((3, width), f32), np.zeros((3, width), f32), np.zeros((3, width), f32)
-    marks, columns = np.zeros((width + 7) // 8 * 8, np.uint8), np.empty(width + 16, np.uint32)
-    peaks, count = np.empty((7, width), f32), 0
-    for y in range(top + 1, bottom - 1):
-        new, mid, old = y % 3, (y - 1) % 3, (y - 2) % 3
+    width, floor = planes.shape[2], f32((scale.threshold / scale.gain) ** 2)
+    gx, gy, power = np.empty((3, width), f32), np.empty((3, width), f32), np.zeros((_KEPT_ROWS, width), f32)
+    marks, peaks = np.zeros((width + 63) // 64 * 64, np.uint8), np.empty((9, (width + _BATCH) | 16), f32)
+    window, words, newest, waiting, count = power.reshape(-1), marks.view(np.uint64), -1, 0, 0
+    for y in range(top - 1, bottom - BORDER):
+        newest, ahead = _advance(power, newest), y + 2
         if len(planes) == 1:
-            _grey_gradient(planes[0], y - first, gx[new], gy[new], power[new])
+            _grey_gradient(planes[0], ahead - first, gx[ahead % 3], gy[ahead % 3], power[newest])
         else:
-            _colour_gradient(planes, y - first, gx[new], gy[new], power[new])
-        if y > top + BORDER:
-            floor = f32((threshold / gain) ** 2)
-            _mark_peaks(gx[mid], gy[mid], power[old], power[mid], power[new], floor, marks[:width])
-            found = columns[: _marked_columns(marks, columns)]
-            _gather(gx[mid], gy[mid], power[old], power[mid], power[new], found, peaks)
-            _locate(peaks, found, y - 1, f32(gain), table[count:])
-            count += len(found)
+            _colour_gradient(planes, ahead - first, gx[ahead % 3], gy[ahead % 3], power[newest])
+        if y >= top + BORDER:
+            _mark_peaks(gx[y % 3], gy[y % 3], power, newest - 2, floor, wanted[y % 2], marks)
+            waiting = _gather(gx[y % 3], gy[y % 3], window, newest - 2, y, words, peaks, waiting)
+        if waiting >= _BATCH or y == bottom - BORDER - 1:
+            _locate(peaks, f32(scale.gain), f32(scale.sharpness), table[count : count + waiting], focus)
+            count, waiting = count + waiting, 0
     return count

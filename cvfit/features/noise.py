@@ -1,4 +1,4 @@
-"""An image's noise and typical contrast, from a thousand small patches."""
+"""An image's noise and typical contrast, from some hundreds of small patches."""
 
 import functools
 import math
@@ -11,7 +11,7 @@ from cvfit.features.image import Picture, normalised
 from cvfit.geometry.order import kth_smallest
 
 PATCH = 4
-_PATCHES = 32  # along each side
+_PATCHES = 26  # along each side
 
 
 class Levels(NamedTuple):
@@ -20,16 +20,17 @@ class Levels(NamedTuple):
     noise: float  # the standard deviation of white noise that would disturb the gradient as much
     texture: float  # the step that the busiest quarter of the image exceeds
     grain: float  # the step between neighbouring values, where they are rounded
-    median: float
 
 
 def image_levels(picture: Picture) -> Levels:
     pixels, valid = picture.pixels, picture.valid
+    if not picture.span:
+        return Levels(0.0, 0.0, 0.0)
     top, left, bottom, right = 0, 0, *pixels.shape[:2]
     if valid is not None:  # Spend the patches where the mask is.
         (top, bottom), (left, right) = (np.flatnonzero(valid.any(axis))[[0, -1]] + (0, 1) for axis in (1, 0))
     if min(bottom - top, right - left) < PATCH:
-        return Levels(0.0, 0.0, 0.0, 0.5)
+        return Levels(0.0, 0.0, 0.0)
     rows, columns = top + _patch_lines(bottom - top), left + _patch_lines(right - left)
     sample = normalised(picture, pixels[rows].take(columns, axis=1))
     if valid is not None:
@@ -57,9 +58,9 @@ def _quadrant(sample: Array, y: int, x: int, channel: int) -> tuple[float, float
 
 
 @kernel
-def _levels(sample: Array) -> tuple[float, float, float, float]:
+def _levels(sample: Array) -> tuple[float, float, float]:
     most = sample.size // PATCH**2
-    slopes, twists, means = np.empty(most), np.empty(most), np.empty(most)
+    slopes, twists = np.empty(most), np.empty(most)
     count = flat = busy = 0
     grain = 1 / 64  # A greater least step belongs to a drawing, not to rounding.
     for y in range(0, sample.shape[0], PATCH):
@@ -67,8 +68,7 @@ def _levels(sample: Array) -> tuple[float, float, float, float]:
             for channel in range(sample.shape[2]):
                 a, b = _quadrant(sample, y, x, channel), _quadrant(sample, y, x + 2, channel)
                 c, d = _quadrant(sample, y + 2, x, channel), _quadrant(sample, y + 2, x + 2, channel)
-                means[count] = (a[0] + b[0] + c[0] + d[0]) / 16
-                if math.isnan(means[count]):
+                if math.isnan(a[0] + b[0] + c[0] + d[0]):
                     continue
                 # Scaled so that white noise of 1 gives each component a standard deviation of 1.
                 slopes[count] = math.sqrt(((a[0] - d[0]) ** 2 + (b[0] - c[0]) ** 2) / 8)
@@ -78,11 +78,11 @@ def _levels(sample: Array) -> tuple[float, float, float, float]:
                 busy += min(min(a[3], b[3]), min(c[3], d[3])) > 0
                 count += 1
     if count == 0:
-        return 0.0, 0.0, 0.0, 0.5
+        return 0.0, 0.0, 0.0
     # Blank patches beside noisy ones are padding or glare. Beside clean edges they are the truth.
     skipped = flat if busy > max(0.7 * (count - flat), 0.05 * count) else 0
     quartile = skipped + (count - skipped) // 4
     # Slopes see noise that a camera has smoothed, but mistake dense stripes for it. Twists do neither.
     noise = min(kth_smallest(slopes[:count], quartile) / 0.7585, 3 * kth_smallest(twists[:count], quartile) / 0.69)
     texture = kth_smallest(slopes[:count], 3 * count // 4) / 2
-    return noise, texture, grain, kth_smallest(means[:count], count // 2)
+    return noise, texture, grain

@@ -8,6 +8,7 @@ from cvfit.compiled import Array, kernel
 from cvfit.errors import NoLineError, choice
 from cvfit.fitting.errors_in_points import as_weights
 from cvfit.fitting.groups import fit_in_full
+from cvfit.fitting.one_pass import WORTHWHILE, fit_in_one_pass
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.line import Line
@@ -55,7 +56,9 @@ def fit_line(
         weights = as_weights(weights, len(array))
     if sigma is None and loss is None:
         record = np.empty(r.SIZE)
-        status = fit_record(record, array, weights, how, by)
+        plain = len(array) >= WORTHWHILE and weights is None and how == r.TLS and by == solve.SVD
+        done = plain and fit_in_one_pass(record, array)
+        status = solve.FITTED if done else fit_record(record, array, weights, how, by)
     else:
         (record,), (status,), weights = fit_in_full(array, np.array([0, len(array)]), how, weights, sigma, loss)
     if status != solve.FITTED:
@@ -81,4 +84,4 @@ def fit_record(record: Array, points: Array, weights: Array | None, method: int,
 
 @kernel
 def smoothed_errors(record: Array, points: Array, weights: Array, smoothing: float) -> None:
-    allow_for_smoothing(record, points, weights, smoothing)
+    allow_for_smoothing(record, points, weights, smoothing, 1.0)

@@ -139,4 +139,4 @@ def _smoothed_errors(records: Array, points: Array, weights: Array, bounds: Arra
     for k in range(len(records)):
         low, high = bounds[k], bounds[k + 1]
         if not np.isnan(records[k, r.DX]):
-            allow_for_smoothing(records[k], points[low:high], weights[low:high], smoothing)
+            allow_for_smoothing(records[k], points[low:high], weights[low:high], smoothing, 1.0)

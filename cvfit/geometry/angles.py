@@ -3,7 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from cvfit.compiled import inline
+import numpy as np
+
+from cvfit.compiled import Array, inline
 from cvfit.geometry.moments import Axis
 
 
@@ -44,6 +46,12 @@ def _turn(limit: AngleLimit, axis: Axis) -> float:
 def excess(limit: AngleLimit, axis: Axis) -> float:
     """By how many radians the axis lies outside the limit; negative inside."""
     return -1.0 if limit.reach > 2 else abs(_turn(limit, axis)) - limit.reach
+
+
+def within(limit: AngleLimit, directions: Array) -> Array:
+    """Which of these `(N, 2)` directions lie inside the limit."""
+    sines, cosines = directions @ (-limit.dy, limit.dx), directions @ (limit.dx, limit.dy)
+    return np.arctan2(np.abs(sines), np.abs(cosines)) <= limit.reach + 1e-12
 
 
 def clamped(limit: AngleLimit, axis: Axis) -> Axis:

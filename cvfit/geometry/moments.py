@@ -98,8 +98,9 @@ def from_frame(frame: Axis, local: Axis) -> Axis:
     return Axis(x, y, local.dx * frame.dx - local.dy * frame.dy, local.dx * frame.dy + local.dy * frame.dx)
 
 
-@inline
-def _survey(points: Array, weights: Array | None, frame: Axis, turned: bool) -> Survey:
+@step
+def survey(points: Array, weights: Array | None, frame: Axis) -> Survey:
+    """One pass over the points. Those of zero weight do not count."""
     used = float(len(points))
     total = used if weights is None else 0.0
     su = sv = suu = suv = svv = 0.0
@@ -107,7 +108,7 @@ def _survey(points: Array, weights: Array | None, frame: Axis, turned: bool) -> 
     if points.shape[1] == 2:  # Always so; knowing the stride lets the loop vectorise.
         for i in range(len(points)):
             x, y, weight, absent = points[i, 0], points[i, 1], 1.0, 0.0
-            u, v = (along(frame, x, y), across(frame, x, y)) if turned else (x - frame.x, y - frame.y)
+            u, v = along(frame, x, y), across(frame, x, y)
             if weights is not None:
                 weight, absent = weights[i], np.float64(weights[i] <= 0)
                 total, used = total + weight, used - absent
@@ -117,9 +118,3 @@ def _survey(points: Array, weights: Array | None, frame: Axis, turned: bool) -> 
     return Survey(centred(max(total, 1e-300), su, sv, suu, suv, svv), low, high, used)
 
 
-@step
-def survey(points: Array, weights: Array | None, frame: Axis) -> Survey:
-    """One pass over the points. Those of zero weight do not count."""
-    if frame.dx == 1 and frame.dy == 0:  # Skipping the rotation saves a third of the pass.
-        return _survey(points, weights, frame, False)
-    return _survey(points, weights, frame, True)

@@ -32,7 +32,10 @@ class Features:
 
     def __post_init__(self) -> None:
         points = as_points(self.points)
-        normals = None if self.normals is None else as_points(self.normals, "normals")
+        normals = self.normals
+        if normals is not None:  # Single precision is kept: it is ample, and a photo has many.
+            single = getattr(normals, "dtype", None) == np.float32 and normals.shape == points.shape
+            normals = frozen(normals) if single else as_points(normals, "normals")
         strength = np.ones(len(points)) if self.strength is None else as_floats(self.strength, "strength")
         if strength.shape != (len(points),) or (normals is not None and len(normals) != len(points)):
             raise ValueError(f"normals and strength must have one entry for each of the {len(points)} points")

@@ -54,17 +54,16 @@ def waviness(record: Array, points: Array, weights: Array) -> float:
 
 
 @step
-def allow_for_smoothing(record: Array, points: Array, weights: Array, smoothing: float) -> None:
-    """Widen the textbook covariance of a fit to edge points that were found after a blur."""
+def allow_for_smoothing(record: Array, points: Array, weights: Array, smoothing: float, spacing: float) -> None:
+    """Widen the textbook covariance of a fit to points found after a blur, on every `spacing`-th row or column."""
     count, length = record[r.COUNT], record[r.END] - record[r.START]
     # A Gaussian blur gives the points of a stretch this long one error between them.
     stretch = 2 * math.sqrt(math.pi) * smoothing
-    alike = max(stretch * max(count / length, max(abs(record[r.DX]), abs(record[r.DY]))), 1.0)
-    alike = min(alike, max(stretch, 1.0))
+    alike = max(stretch * max(abs(record[r.DX]), abs(record[r.DY])) / spacing, 1.0)
     freedom = max(count / alike - 2, 1.0)
     factor = (count - 2) / freedom
     variance = record[r.OFFSET_VARIANCE] * count
-    wander = waviness(record, points, weights) / variance if variance > 0 else 0.0
+    wander = waviness(record, points, weights) / variance if variance > 0 and freedom > 4 else 0.0
     widen(record, max(factor, wander))
     record[r.DOF] = min(freedom, WAVES) if wander > 2 * factor else freedom
     # The phase turns once for each pixel that the line drifts off an axis or a diagonal.

@@ -1,0 +1,90 @@
+"""Which merged lines to keep, and the final fit of each."""
+
+import math
+
+import numpy as np
+
+from cvfit.compiled import Array, inline, kernel, step
+from cvfit.detection import pieces as p
+from cvfit.detection.blocks import BLOCK
+from cvfit.geometry import record as r
+from cvfit.geometry.moments import Axis, along, principal_axis, spread, survey
+from cvfit.geometry.refit import CUTOFF, Loss, reweigh
+from cvfit.geometry.solve import best_axis, face, write_record
+from cvfit.geometry.uncertainty import allow_for_smoothing
+
+
+@kernel
+def lengths_if_meaningful(pieces: Array, smoothing: float, threshold: float, bar: float) -> Array:
+    """Each line's length, or 0 where chance explains it.
+
+    In noise or texture a crest takes a new random turn every few pixels. Each such stretch is as straight
+    and as strong as this line with some small probability, and `bar` is the log of how many had the chance.
+    """
+    lengths = np.zeros(len(pieces))
+    for k in range(len(pieces)):
+        m = p.moments_of(pieces, k)
+        if m.weight:
+            axis = principal_axis(m)
+            rms = math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight)
+            length = abs(along(axis, pieces[k, p.X2], pieces[k, p.Y2]) - along(axis, pieces[k, p.X1], pieces[k, p.Y1]))
+            covered = min(BLOCK * m.weight / max(abs(axis.dx), abs(axis.dy)), length)
+            straight = min(rms / max(smoothing / 1.25, 1.0) + 0.05, 1.0)
+            log_chance = math.log(straight) + 0.7 * math.log(threshold * m.weight / pieces[k, p.STRENGTH])
+            lengths[k] = length if -log_chance * covered / max(1.6 * smoothing, 2.0) > bar else 0.0
+    return lengths
+
+
+@inline
+def _collect(points: Array, starts: Array, rings: Array, line: int, out: Array) -> None:
+    count, k = 0, line
+    while count < len(out):
+        for i in range(starts[k], starts[k + 1]):
+            out[np.uint64(count), 0], out[np.uint64(count), 1] = points[np.uint64(i), 0], points[np.uint64(i), 1]
+            count += 1
+        k = rings[k]
+
+
+@step
+def _fit(record: Array, points: Array, weights: Array, piece: Array, axis: Axis, rms: float, smoothing: float) -> None:
+    """Fit without the strays, nor the points near the ends, which corners pull off the line."""
+    first, last = along(axis, piece[p.X1], piece[p.Y1]), along(axis, piece[p.X2], piece[p.Y2])
+    middle, half = (first + last) / 2, abs(last - first) / 2
+    inner = max(half - 0.5 - 2 * smoothing, 0.7 * half)
+    reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, 3 * rms + 0.02, math.inf))
+    if points.shape[1] == 2:
+        for i in range(len(points)):
+            weights[i] *= np.float64(abs(along(axis, points[i, 0], points[i, 1]) - middle) <= inner)
+    seen = survey(points, weights, axis)
+    if seen.used < max(len(points) / 2, 3):
+        reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, math.inf, math.inf))
+        seen = survey(points, weights, axis)
+    fitted = best_axis(seen.moments, axis, r.TLS)
+    write_record(record, seen, axis, fitted, r.TLS)
+    allow_for_smoothing(record, points, weights, smoothing, float(BLOCK))
+    fitted = Axis(fitted.x, fitted.y, record[r.DX], record[r.DY])
+    middle = along(fitted, axis.x + middle * axis.dx, axis.y + middle * axis.dy)
+    record[r.START], record[r.END] = middle - half, middle + half
+
+
+@kernel
+def fit_all(
+    pieces: Array, points: Array, starts: Array, rings: Array, lines: Array, smoothing: float
+) -> tuple[Array, Array, Array, Array]:
+    """The records of these lines, their points one line after another, which were used, and the bounds."""
+    bounds, longest = np.zeros(len(lines) + 1, np.int64), 0
+    for k in range(len(lines)):
+        bounds[k + 1] = bounds[k] + int(pieces[lines[k], p.COUNT])
+        longest = max(longest, bounds[k + 1] - bounds[k])
+    records, evidence = np.empty((len(lines), r.SIZE)), np.empty((bounds[-1], 2))
+    used, weights = np.empty(bounds[-1], np.bool_), np.zeros(longest)
+    for k in range(len(lines)):
+        piece, m, own = pieces[lines[k]], p.moments_of(pieces, lines[k]), evidence[bounds[k] : bounds[k + 1]]
+        _collect(points, starts, rings, lines[k], own)
+        axis, flags = principal_axis(m), used[bounds[k] : bounds[k + 1]]
+        _fit(records[k], own, weights[: len(own)], piece, axis, math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight), smoothing)
+        for i in range(len(own)):
+            flags[i] = weights[i] > 0
+        if piece[p.WIDTH] == 0 and piece[p.SIDE_X] ** 2 + piece[p.SIDE_Y] ** 2 > (0.7 * m.weight) ** 2:
+            face(records[k], piece[p.SIDE_X], piece[p.SIDE_Y])
+    return records, evidence, used, bounds
