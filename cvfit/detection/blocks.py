@@ -45,8 +45,7 @@ def cell_of(table: Array, i: int, columns: int) -> int:
 @inline
 def walk_of(u: float, v: float, slope: float, wide: bool, shape: tuple[int, int]) -> Walk:
     """The walk through (u, v), which is (x, y) if `wide` and (y, x) if not."""
-    # Points sit on the even rows or columns, a quarter of the way into their cells.
-    start, (rows, columns) = in_cells(v) - slope * (in_cells(u) - 0.25) - 0.5, shape
+    start, (rows, columns) = in_cells(v) - slope * (in_cells(u) - 0.5) - 0.5, shape
     if wide:
         return Walk(start, slope, 1, columns, columns, rows - 1.0)
     return Walk(start, slope, columns, 1, rows, columns - 1.0)

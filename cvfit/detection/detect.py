@@ -30,7 +30,7 @@ from cvfit.geometry.moments import Axis, Moments, survey
 KINDS = ("edges", "ridges")
 MIN_LENGTH = 9.0
 _SIGMAS = 3.0  # Points this faint may continue a line. Starting one takes _SEED times more.
-_SEED = 1.4
+_SEED = 1.5
 _NO_WIDTHS = np.empty(0, np.float32)
 
 
@@ -62,7 +62,7 @@ def detect_lines(
         image: grey, colour or with alpha, of any real type. NaN pixels count as masked.
         kind: `"edges"`, or `"ridges"` for the centre lines of strokes.
         min_length: in pixels; 9 by default.
-        max_gap: collinear pieces join across gaps up to this many pixels; 3 by default, or 8
+        max_gap: collinear pieces join across gaps up to this many pixels; 3 by default, or 10
             with `ignore_polarity`. A stroke that crosses a ridge is no gap.
         ignore_polarity: also join pieces whose bright side flips, as along a chessboard's row.
         stroke, max_width: which ridges; see `find_ridges`.
@@ -81,19 +81,19 @@ def detect_lines(
     of_strokes, lens = choice("kind", kind, KINDS) == 1, as_camera(camera, picture.pixels.shape)
     choice("stroke", stroke, STROKES)
     shortest = MIN_LENGTH if min_length is None else positive("min_length", min_length, or_zero=True)
-    gap = (8.0 if ignore_polarity else 3.0) if max_gap is None else positive("max_gap", max_gap, or_zero=True)
+    gap = (10.0 if ignore_polarity else 3.0) if max_gap is None else positive("max_gap", max_gap, or_zero=True)
 
     # Where detail is everywhere, blur little to keep it apart. Where noise is the limit, blur more.
     levels = image_levels(picture)
     busy = levels.texture >= 1.3 * levels.noise
     usual = ridges.SMOOTHING if of_strokes else 0.8 if busy else 1.25
-    crests = find_crests(picture, levels, Settings(smoothing, min_contrast, usual, _SIGMAS, True))
-    strokes = ridges.strokes_of(picture, crests.table, stroke, max_width) if of_strokes else None
-    table, widths = (crests.table, _NO_WIDTHS) if strokes is None else strokes[:2]
+    settings = Settings(smoothing, min_contrast, usual, _SIGMAS, True)
+    strokes = ridges.find_strokes(picture, levels, settings, stroke, max_width) if of_strokes else None
+    crests, widths = (find_crests(picture, levels, settings), _NO_WIDTHS) if strokes is None else strokes[:2]
 
     height, width = picture.pixels.shape[:2]
-    crowded = len(table) > 0.03 * height * width and (min_length is None or shortest >= 16)
-    traced = _trace(crests._replace(table=table), widths, (height, width), 4 if crowded else 2, busy)
+    crowded = len(crests.table) > 0.03 * height * width and (min_length is None or shortest >= 16)
+    traced = _trace(crests, widths, (height, width), 4 if crowded else 2, busy)
     pieces, points, starts, owners = traced
     if strokes is None:
         lost = np.full((len(pieces), 2), 0.7 + crests.smoothing)  # what the blur and the map take off an end

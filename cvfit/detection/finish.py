@@ -72,19 +72,18 @@ def fit_all(
     pieces: Array, points: Array, starts: Array, rings: Array, lines: Array, smoothing: float
 ) -> tuple[Array, Array, Array, Array]:
     """The records of these lines, their points one line after another, which were used, and the bounds."""
-    bounds, longest = np.zeros(len(lines) + 1, np.int64), 0
+    bounds = np.zeros(len(lines) + 1, np.int64)
     for k in range(len(lines)):
         bounds[k + 1] = bounds[k] + int(pieces[lines[k], p.COUNT])
-        longest = max(longest, bounds[k + 1] - bounds[k])
     records, evidence = np.empty((len(lines), r.SIZE)), np.empty((bounds[-1], 2))
-    used, weights = np.empty(bounds[-1], np.bool_), np.zeros(longest)
+    used, weights = np.empty(bounds[-1], np.bool_), np.zeros(bounds[-1])
     for k in range(len(lines)):
         piece, m, own = pieces[lines[k]], p.moments_of(pieces, lines[k]), evidence[bounds[k] : bounds[k + 1]]
         _collect(points, starts, rings, lines[k], own)
-        axis, flags = principal_axis(m), used[bounds[k] : bounds[k + 1]]
-        _fit(records[k], own, weights[: len(own)], piece, axis, math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight), smoothing)
-        for i in range(len(own)):
-            flags[i] = weights[i] > 0
+        axis = principal_axis(m)
+        _fit(records[k], own, weights[bounds[k] : bounds[k + 1]], piece, axis, math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight), smoothing)
         if piece[p.WIDTH] == 0 and piece[p.SIDE_X] ** 2 + piece[p.SIDE_Y] ** 2 > (0.7 * m.weight) ** 2:
             face(records[k], piece[p.SIDE_X], piece[p.SIDE_Y])
+    for i in range(len(used)):
+        used[i] = weights[i] > 0
     return records, evidence, used, bounds

@@ -73,6 +73,20 @@ def _absorb(pieces: Array, a: int, b: int) -> None:
     pieces[b, p.COUNT] = 0
 
 
+@step
+def _covers(pieces: Array, a: int, b: int) -> bool:
+    """Whether b is only a stub on the much longer line a, bent by a junction or thickened by a crossing."""
+    if 4 * pieces[b, p.COUNT] > pieces[a, p.COUNT]:
+        return False
+    axis, band = principal_axis(p.moments_of(pieces, a)), 1 + 0.5 * pieces[b, p.WIDTH] / pieces[b, p.COUNT]
+    first, last = along(axis, pieces[a, p.X1], pieces[a, p.Y1]), along(axis, pieces[a, p.X2], pieces[a, p.Y2])
+    for column in (p.X1, p.X2):
+        x, y = pieces[b, column], pieces[b, column + 1]
+        if abs(across(axis, x, y)) > band or not min(first, last) - 3 <= along(axis, x, y) <= max(first, last) + 3:
+            return False
+    return True
+
+
 @kernel
 def merge(pieces: Array, pairs: Array, order: Array, ignore_polarity: bool) -> Array:
     """Join in place; an absorbed piece's count becomes 0. Returns rings: each piece's next in its line."""
@@ -85,4 +99,9 @@ def merge(pieces: Array, pairs: Array, order: Array, ignore_polarity: bool) -> A
         if a != b and _misfit(pieces, a, b, ignore_polarity) <= 1:
             _absorb(pieces, a, b)
             parents[b], rings[a], rings[b] = a, rings[b], rings[a]
+    for pair in range(len(pairs)):
+        a, b = _root(parents, pairs[pair, 0]), _root(parents, pairs[pair, 1])
+        a, b = (a, b) if pieces[a, p.COUNT] > pieces[b, p.COUNT] else (b, a)
+        if a != b and pieces[b, p.COUNT] > 0 and _covers(pieces, a, b):
+            pieces[b, p.COUNT] = 0
     return rings

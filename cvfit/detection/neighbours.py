@@ -7,6 +7,7 @@ import numpy as np
 from cvfit.compiled import Array, inline, kernel
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK, cells_at, in_cells, walk_of
+from cvfit.detection.trace import FEWEST_POINTS
 from cvfit.geometry.moments import Axis, along, principal_axis
 
 _PARTNERS = 3  # for each end; farther ones are reached through these
@@ -30,13 +31,14 @@ def _look_ahead(
     u, v, pace, drift = (ray.x, ray.y, ray.dx, ray.dy) if wide else (ray.y, ray.x, ray.dy, ray.dx)
     walk, latest, most = walk_of(u, v, drift / pace, wide, shape), -1, count + _PARTNERS
     major, heading = int(in_cells(u)), 1 if pace > 0 else -1
-    for steps in range(1, int(min(reach * abs(pace) / BLOCK + 1.5, walk.majors)) + 1):
+    for steps in range(int(min(reach * abs(pace) / BLOCK + 1.5, walk.majors)) + 1):
         for cell in cells_at(walk, major + heading * steps):
             other = -cells[cell] - 1
             k = np.uint64(max(other, 0))
             parallel = abs(guide[k, 0] * ray.dy - guide[k, 1] * ray.dx) <= _PARALLEL
             pairs[np.uint64(count), 0], pairs[np.uint64(count), 1] = me, other
-            met = (other >= 0) & (other != latest) & parallel & (guide[k, 2] < guide[me, 2]) & (count < most)
+            mine = (guide[k, 2] < guide[me, 2]) | ((steps == 0) & (other != me))  # At step 0, they overlap.
+            met = (other >= 0) & (other != latest) & parallel & mine & (count < most)
             count, latest = count + met, latest + met * (other - latest)
     return count
 
@@ -56,7 +58,8 @@ def find_neighbours(pieces: Array, owners: Array, reaches: Array, extensions: Ar
         axis = Axis(pieces[k, 1], pieces[k, 2], guide[k, 0], guide[k, 1])
         for end in range(2):
             ray = end_ray(pieces, k, axis, p.X1 + 2 * end)
-            count = _look_ahead(cells, owners.shape, guide, k, ray, reaches[k, end], pairs, count)
+            if pieces[k, p.COUNT] > FEWEST_POINTS + 1 or reaches[k, end] > 8:  # Stubs wait to be found.
+                count = _look_ahead(cells, owners.shape, guide, k, ray, reaches[k, end], pairs, count)
             pieces[k, p.X1 + 2 * end] = ray.x + extensions[k, end] * ray.dx
             pieces[k, p.Y1 + 2 * end] = ray.y + extensions[k, end] * ray.dy
     return pairs[:count]

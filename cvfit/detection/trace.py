@@ -16,7 +16,7 @@ from cvfit.geometry.moments import Moments, centred
 
 FEWEST_POINTS = 3
 _FACING = math.cos(math.radians(26))  # between a point's normal and its line's
-_SEED_FACING = math.cos(math.radians(13))
+_SEED_FACING = math.cos(math.radians(10.5))
 _SKIPS = 1  # More steps than this without a point end the walk.
 _STEER = 12.0  # px²: the seed's normal counts like a few points
 f32 = np.float32
@@ -25,6 +25,15 @@ f32 = np.float32
 class Tolerance(NamedTuple):
     noise: float  # A point of strength s may be off by a further noise / s pixels.
     base: float  # how far even a strong point may lie from its line
+
+
+class Course(NamedTuple):
+    """The line that a walk follows: a point on it and its unit normal."""
+
+    x: float
+    y: float
+    nx: float
+    ny: float
 
 
 class Sums(NamedTuple):
@@ -44,7 +53,7 @@ def _added(s: Sums, u: float, v: float) -> Sums:
 
 
 @inline
-def _course(sums: Sums, seed_slope: float) -> tuple[float, float]:
+def _regress(sums: Sums, seed_slope: float) -> tuple[float, float]:
     """Where to walk: v at u = 0, and dv/du. While the points are few, the seed's own normal steers."""
     m = centred(*sums)
     slope = (m.xy + _STEER * seed_slope) / (m.xx + _STEER)
@@ -52,12 +61,16 @@ def _course(sums: Sums, seed_slope: float) -> tuple[float, float]:
 
 
 @inline
-def _faces(table: Array, owner: int, nx: float, ny: float, two_sided: bool, least: float) -> bool:
-    """Whether a cell holds a free point whose normal is close to (nx, ny)."""
+def _continues(table: Array, owner: int, course: Course, two_sided: bool, facing: float, rule: Tolerance) -> bool:
+    """Whether a cell holds a free point that lies on the course and faces like it."""
     if owner <= 0:
         return False
-    cosine = table[np.uint32(owner - 1), NX] * nx + table[np.uint32(owner - 1), NY] * ny
-    return cosine >= least or (two_sided and -cosine >= least)
+    i = np.uint32(owner - 1)
+    cosine = table[i, NX] * course.nx + table[i, NY] * course.ny
+    if cosine < facing and not (two_sided and -cosine >= facing):
+        return False
+    distance = abs((table[i, X] - course.x) * course.nx + (table[i, Y] - course.y) * course.ny)
+    return (distance - rule.base) * abs(table[i, STRENGTH]) <= rule.noise
 
 
 @inline
@@ -69,36 +82,38 @@ def _grow(
     wide = abs(ny) >= abs(nx)
     column_u, column_v = np.uint64(not wide), np.uint64(wide)
     u0, v0, side = table[seed, column_u], table[seed, column_v], table[seed, np.uint64(NX) + column_v]
-    offset, slope = 0.0, np.float64(-table[seed, np.uint64(NX) + column_u] / side)
+    slope = np.float64(-table[seed, np.uint64(NX) + column_u] / side)
     sums, seed_slope, walk = Sums(1.0, 0.0, 0.0, 0.0, 0.0, 0.0), slope, walk_of(u0, v0, slope, wide, shape)
     here = there = (seed, int(in_cells(u0)))  # each end's point and its step
     # Most seeds lie in texture or on curves, and one strict look ahead is enough to tell.
     first, second = cells_at(walk, here[1] + 1)
-    if not (_faces(table, cells[first], nx, ny, two_sided, _SEED_FACING) or _faces(table, cells[second], nx, ny, two_sided, _SEED_FACING)):
+    course = Course(table[seed, X], table[seed, Y], nx, ny)
+    if not (
+        _continues(table, cells[first], course, two_sided, _SEED_FACING, rule)
+        or _continues(table, cells[second], course, two_sided, _SEED_FACING, rule)
+    ):
         return sums, seed, seed
-    members[0], count, refit_at, heading, legs, upright = seed, 1, 3, 1, 0, abs(side)
+    members[0], count, refit_at, heading, legs = seed, 1, 3, 1, 0
     while True:
         before, major, last = count, here[1], here[1]
         while (major - last) * heading <= _SKIPS:
             major += heading
             first, second = cells_at(walk, major)
-            if not _faces(table, cells[first], nx, ny, two_sided, _FACING):
+            if not _continues(table, cells[first], course, two_sided, _FACING, rule):
                 first, second = second, first
-                if not _faces(table, cells[first], nx, ny, two_sided, _FACING):
+                if not _continues(table, cells[first], course, two_sided, _FACING, rule):
                     continue
-            i = np.uint32(cells[first] - 1)
-            u, v = np.float64(table[i, column_u] - u0), np.float64(table[i, column_v] - v0)
-            if (abs(v - offset - slope * u) * upright - rule.base) * abs(table[i, STRENGTH]) > rule.noise:
-                continue
-            cells[first] = 0
-            if upright < 0.9 and _faces(table, cells[second], nx, ny, two_sided, _FACING):
+            elif abs(course.nx * course.ny) > 0.35 and _continues(table, cells[second], course, two_sided, _FACING, rule):
                 cells[second] = 0  # A diagonal edge passes through both.
+            i, cells[first] = np.uint32(cells[first] - 1), 0
+            u, v = np.float64(table[i, column_u] - u0), np.float64(table[i, column_v] - v0)
             sums, members[np.uint64(count)], count, last = _added(sums, u, v), i, count + 1, major
             if count == refit_at:
-                (offset, slope), refit_at = _course(sums, seed_slope), 2 * count
-                walk, upright = walk_of(u0, v0 + offset, slope, wide, shape), f32(1 / math.sqrt(1 + slope * slope))
-                normal_v = math.copysign(upright, side)
-                nx, ny = (f32(-slope) * normal_v, normal_v) if wide else (normal_v, f32(-slope) * normal_v)
+                (offset, slope), refit_at = _regress(sums, seed_slope), 2 * count
+                walk = walk_of(u0, v0 + offset, slope, wide, shape)
+                v1, normal_v = f32(v0 + offset), math.copysign(f32(1 / math.sqrt(1 + slope * slope)), side)
+                normal_u = f32(-slope) * normal_v
+                course = Course(u0, v1, normal_u, normal_v) if wide else Course(v1, u0, normal_v, normal_u)
         here = (np.int64(members[count - 1]), last) if count > before else here
         here, there, heading, legs = there, here, -heading, legs + 1
         if legs >= 2 and count <= before + 3:  # Otherwise the line has moved: try its other end again.

@@ -16,7 +16,8 @@ from cvfit.features.scratch import lengthened, scratch
 
 MOST_SMOOTHING = 50.0
 _STRIP = 160_000  # pixels: the blurred strip is still in the cache when the kernel reads it
-_SOFT = 0.78  # An image is out of focus if its crests keep this much height two pixels away.
+# Not quite 1: on an exact diagonal, two tied pixels could each choose the axis on which the other wins.
+_LEANS = {None: 1.06, 0: 1e6, 1: 1e-6}
 
 
 class Settings(NamedTuple):
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     usual: float
     sigmas: float
     for_lines: bool  # Take every other point, and count a crest only as far as it stands out.
+    axis: int | None = None  # 0 or 1: only crests that a row, or a column, cuts through
 
 
 class Crests(NamedTuple):
@@ -60,25 +62,27 @@ def find_crests(picture: Picture, levels: Levels, settings: Settings) -> Crests:
         contrast = positive("min_contrast", contrast, or_zero=True)
     if not picture.span or min(picture.pixels.shape[:2]) <= 2 * BORDER:
         return Crests(np.empty((0, COLUMNS), np.float32), sigma, 1.0, 0.0)
-    blur = _blur(sigma)
-    noise = levels.noise * blur.noise_gain
-    # Clear of the noise, of contours left by rounding and, in a busy picture, of its faintest texture.
-    texture = min(2 * levels.texture, 0.04 if settings.for_lines else 0.06)  # A line vouches for its faint points.
-    threshold = max(settings.sigmas * noise, 1.6 * levels.grain, texture, 1e-4)
-    threshold = threshold if contrast is None else max(contrast / picture.span, 1e-6)
-    table, breadth = _scan(picture, blur, threshold, settings.for_lines)
-    if settings.smoothing is None and breadth > _SOFT:
-        # On a broad crest noise makes many summits. A blur to match the edges' own leaves one.
-        own_blur = math.sqrt(-2 / math.log(min(breadth, 0.97)))
-        return find_crests(picture, levels, settings._replace(smoothing=round(0.6 * own_blur, 1)))
-    return Crests(table, sigma, threshold, noise)
+    # A line vouches for its faint points, so more of them may stay.
+    texture = min(2 * levels.texture, 0.04 if settings.for_lines else 0.06)
+    while True:
+        blur = _blur(sigma)
+        noise = levels.noise * blur.noise_gain
+        # Clear of the noise, of contours left by rounding and, in a busy picture, of its faintest texture.
+        threshold = max(settings.sigmas * noise, 2.2 * levels.grain, texture, 1e-4)
+        threshold = threshold if contrast is None else max(contrast / picture.span, 1e-6)
+        table, own_blur = _scan(picture, blur, threshold, settings)
+        if settings.smoothing is not None or own_blur < max(2 * sigma, 2.6):
+            return Crests(table, sigma, threshold, noise)
+        sigma = round(0.6 * own_blur, 1)  # On a broad crest noise makes many summits. This leaves one.
 
 
-def _scan(picture: Picture, blur: Blur, threshold: float, for_lines: bool) -> tuple[Array, float]:
+def _scan(picture: Picture, blur: Blur, threshold: float, settings: Settings) -> tuple[Array, float]:
+    """The table, and the standard deviation in pixels of the strong crests' width."""
     height, width = picture.pixels.shape[:2]
     # Even shading has a strong gradient but no crest. An edge as soft as the blur keeps its full strength.
-    sharpness = 1 / (1 - math.exp(-1 / max(blur.sigma, 0.8) ** 2)) if for_lines else 1e12
-    scale, wanted, focus = Scale(threshold, 1 / blur.step_response, sharpness), _wanted(width, for_lines), np.zeros(2)
+    sharpness = 1 / (1 - math.exp(-1 / max(blur.sigma, 0.8) ** 2)) if settings.for_lines else 1e12
+    scale = Scale(threshold, 1 / blur.step_response, sharpness, _LEANS[settings.axis])
+    wanted, focus = _wanted(width, settings.for_lines, settings.axis), np.zeros(2)
     rows = min(max(_STRIP // (width * picture.pixels.shape[2]), 8 * len(blur.taps)), height)
     room = rows * width  # for a strip in which every pixel is a point
     table, count = scratch("table", (room + room // 4, COLUMNS), np.float32), 0
@@ -91,11 +95,11 @@ def _scan(picture: Picture, blur: Blur, threshold: float, for_lines: bool) -> tu
             kept = _well_inside(table[count : count + found], picture.valid, top, bottom)
             table[count : count + len(kept)], found = kept, len(kept)
         count += found
-    return table[:count], focus[1] / focus[0] if count and focus[0] else 0.0
+    return table[:count], math.sqrt(-2 / math.log(min(focus[1] / focus[0], 0.97))) if count and focus[1] else 0.0
 
 
-@functools.lru_cache(maxsize=4)
-def _wanted(width: int, sparse: bool) -> Array:
+@functools.lru_cache(maxsize=8)
+def _wanted(width: int, sparse: bool, axis: int | None) -> Array:
     """For even and odd rows, the slants of upright and of flat edges to take. Diagonals count as both.
 
     Sparse means upright edges on even rows only, and flat ones on even columns.
@@ -103,6 +107,8 @@ def _wanted(width: int, sparse: bool) -> Array:
     wanted = np.full((2, 2, width), 1.4, np.float32)
     if sparse:
         wanted[1, 0] = wanted[:, 1, 1::2] = 0
+    if axis is not None:
+        wanted[:, 1 - axis] = 0
     return wanted
 
 

@@ -16,7 +16,7 @@ X, Y, NX, NY, STRENGTH = range(5)
 COLUMNS = 5
 BORDER = 3  # Nearer the border than this, the blur would rest on invented pixels.
 _HUE_EDGE = 0.3  # Below this share of the colour step, brightness does not tell the sides apart.
-_KEPT_ROWS = 16
+_KEPT_ROWS = 20
 _BATCH = 256  # peaks located at a time
 f32 = np.float32
 _CLEAR = f32(1.004)  # A peak rises by this factor, so that rounding on an even slope makes none.
@@ -26,6 +26,7 @@ class Scale(NamedTuple):
     threshold: float  # Weaker points are left out.
     gain: float  # turns a gradient into a strength
     sharpness: float  # A strength is at most this many times the crest's rise over its nearby flank.
+    lean: float  # A peak is sought along the row if lean * |gx| >= |gy|, else along the column.
 
 
 @step
@@ -74,7 +75,7 @@ def _colour_gradient(planes: Array, y: int, gx: Array, gy: Array, power: Array) 
 
 
 @step
-def _mark_peaks(gx: Array, gy: Array, power: Array, row: int, floor: float, wanted: Array, marks: Array) -> None:
+def _mark_peaks(gx: Array, gy: Array, power: Array, row: int, floor: float, lean: float, wanted: Array, marks: Array) -> None:
     """Mark the pixels that top both neighbours along the axis nearer to their gradient.
 
     `wanted` holds, for each column, how far from upright and how far from flat an edge may be (as tangents).
@@ -83,7 +84,7 @@ def _mark_peaks(gx: Array, gy: Array, power: Array, row: int, floor: float, want
     for i in range(len(here) - 2 * BORDER):
         x = i + BORDER
         left, right, peak, across, down = here[i + (BORDER - 1)], here[x + 1], here[x], abs(gx[x]), abs(gy[x])
-        upright = f32(across >= down)  # As a number: a branch here would not vectorise.
+        upright = f32(lean * across >= down)  # As a number: a branch here would not vectorise.
         before, after = upright * left + (f32(1) - upright) * above[x], upright * right + (f32(1) - upright) * below[x]
         top = (peak > larger(_CLEAR * before, floor)) & (_CLEAR * peak >= after)
         marks[x] = top & ((across * wanted[0, x] > down) | (down * wanted[1, x] > across))
@@ -99,7 +100,7 @@ def _marks_as_bits(words: Array, first: int) -> int:
 
 
 @step
-def _gather(gx: Array, gy: Array, power: Array, row: int, y: int, words: Array, peaks: Array, count: int) -> int:
+def _gather(gx: Array, gy: Array, power: Array, row: int, y: int, lean: float, words: Array, peaks: Array, count: int) -> int:
     """Append each marked pixel to `peaks`: its place, its gradient, and five powers across its edge."""
     width = len(gx)
     for block in range(len(words) // 8):
@@ -108,7 +109,7 @@ def _gather(gx: Array, gy: Array, power: Array, row: int, y: int, words: Array, 
             x, k = np.uint64(64 * block) + trailing_zeros(bits), np.uint64(count)
             bits, count = bits & (bits - np.uint64(1)), count + 1
             # The stride is 1 across an upright edge and a row across a flat one, found without a branch.
-            cell, stride = np.int64(x) + row * width, int((width + 1) / 2 + math.copysign((width - 1) / 2, abs(gy[x]) - abs(gx[x]) - f32(1e-30)))
+            cell, stride = np.int64(x) + row * width, int((width + 1) / 2 + math.copysign((width - 1) / 2, abs(gy[x]) - lean * abs(gx[x]) - f32(1e-30)))
             peaks[0, k], peaks[1, k], peaks[2, k], peaks[3, k] = np.int32(x), y, gx[x], gy[x]
             for j in range(5):
                 peaks[4 + j, k] = power[np.uint64(cell + (j - 2) * stride)]
@@ -138,20 +139,20 @@ def _summit(a: float, b: float, c: float, d: float, e: float) -> tuple[float, fl
 
 
 @step
-def _locate(peaks: Array, gain: float, sharpness: float, table: Array, focus: Array) -> None:
+def _locate(peaks: Array, scale: Scale, table: Array, focus: Array) -> None:
     """Turn gathered peaks into rows of the table."""
-    weight = broad = f32(0)
+    gain, sharpness, lean, weight, broad = f32(scale.gain), f32(scale.sharpness), f32(scale.lean), f32(0), f32(0)
     if table.shape[1] == COLUMNS:
         for k in range(len(table)):
             gx, gy, peak = peaks[2, k], peaks[3, k], math.sqrt(peaks[6, k])
             a, b, d, e = math.sqrt(peaks[4, k]), math.sqrt(peaks[5, k]), math.sqrt(peaks[7, k]), math.sqrt(peaks[8, k])
             shift, height = _summit(a, b, peak, d, e)
-            upright, norm = f32(abs(gx) >= abs(gy)), math.sqrt(gx * gx + gy * gy)
+            upright, norm = f32(lean * abs(gx) >= abs(gy)), math.sqrt(gx * gx + gy * gy)
             table[k, X], table[k, Y] = peaks[0, k] + shift * upright, peaks[1, k] + shift * (f32(1) - upright)
             table[k, NX], table[k, NY] = gx / norm, gy / norm
-            strength = smaller(height, sharpness * larger(height - smaller(a, e), 1e-9))
+            strength = smaller(height, sharpness * larger(height - smaller(smaller(a, e), smaller(b, d)), 1e-9))
             table[k, STRENGTH] = math.copysign(gain * strength, norm - f32(0.5) * peak)
-            weight, broad = weight + peak**3, broad + peak**2 * smaller(smaller(a, e), peak)
+            weight, broad = weight + peak**3, broad + peak**2 * f32(0.5) * smaller(a + e, b + d)
     focus[0], focus[1] = focus[0] + weight, focus[1] + broad
 
 
@@ -165,7 +166,9 @@ def crest_points(
     `focus[1] / focus[0]` becomes the share of its height that a strong crest keeps two pixels away.
     """
     width, floor = planes.shape[2], f32((scale.threshold / scale.gain) ** 2)
-    gx, gy, power = np.empty((3, width), f32), np.empty((3, width), f32), np.zeros((_KEPT_ROWS, width), f32)
+    # Rows are written from their second element on. That one is aligned for vector stores.
+    rows = np.zeros((6 + _KEPT_ROWS) * width + 7, f32)[7:].reshape(-1, width)
+    gx, gy, power = rows[:3], rows[3:6], rows[6:]
     marks, peaks = np.zeros((width + 63) // 64 * 64, np.uint8), np.empty((9, (width + _BATCH) | 16), f32)
     window, words, newest, waiting, count = power.reshape(-1), marks.view(np.uint64), -1, 0, 0
     for y in range(top - 1, bottom - BORDER):
@@ -175,9 +178,9 @@ def crest_points(
         else:
             _colour_gradient(planes, ahead - first, gx[ahead % 3], gy[ahead % 3], power[newest])
         if y >= top + BORDER:
-            _mark_peaks(gx[y % 3], gy[y % 3], power, newest - 2, floor, wanted[y % 2], marks)
-            waiting = _gather(gx[y % 3], gy[y % 3], window, newest - 2, y, words, peaks, waiting)
+            _mark_peaks(gx[y % 3], gy[y % 3], power, newest - 2, floor, f32(scale.lean), wanted[y % 2], marks)
+            waiting = _gather(gx[y % 3], gy[y % 3], window, newest - 2, y, f32(scale.lean), words, peaks, waiting)
         if waiting >= _BATCH or y == bottom - BORDER - 1:
-            _locate(peaks, f32(scale.gain), f32(scale.sharpness), table[count : count + waiting], focus)
+            _locate(peaks, scale, table[count : count + waiting], focus)
             count, waiting = count + waiting, 0
     return count

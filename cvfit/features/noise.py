@@ -62,7 +62,7 @@ def _levels(sample: Array) -> tuple[float, float, float]:
     most = sample.size // PATCH**2
     slopes, twists = np.empty(most), np.empty(most)
     count = flat = busy = 0
-    grain = 1 / 64  # A greater least step belongs to a drawing, not to rounding.
+    grain = 1.0
     for y in range(0, sample.shape[0], PATCH):
         for x in range(0, sample.shape[1], PATCH):
             for channel in range(sample.shape[2]):
@@ -81,8 +81,12 @@ def _levels(sample: Array) -> tuple[float, float, float]:
         return 0.0, 0.0, 0.0
     # Blank patches beside noisy ones are padding or glare. Beside clean edges they are the truth.
     skipped = flat if busy > max(0.7 * (count - flat), 0.05 * count) else 0
-    quartile = skipped + (count - skipped) // 4
-    # Slopes see noise that a camera has smoothed, but mistake dense stripes for it. Twists do neither.
-    noise = min(kth_smallest(slopes[:count], quartile) / 0.7585, 3 * kth_smallest(twists[:count], quartile) / 0.69)
-    texture = kth_smallest(slopes[:count], 3 * count // 4) / 2
-    return noise, texture, grain
+    low, high = skipped + (count - skipped) // 4, skipped + 3 * (count - skipped) // 4
+    texture, noise = kth_smallest(slopes[:count], high), kth_smallest(slopes[: high + 1], low) / 0.7585
+    # Slopes see even noise that a camera has smoothed, and then follow Rayleigh's law. If they do not,
+    # they may be those of dense stripes, which have little twist.
+    top = kth_smallest(slopes[high:count], (count - high) * 9 // 10)
+    if not (1.4 * noise < texture < 1.95 * noise and 2.25 * noise < top < 3.3 * noise):
+        noise = min(noise, 4 * kth_smallest(twists[:count], low) / 0.69)
+    # In a mostly blank drawing, a large least step is an edge and not rounding.
+    return noise, texture / 2, min(grain, 1 / 12 if 2 * flat < count else 1 / 64)

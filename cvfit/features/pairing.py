@@ -28,8 +28,6 @@ def _link(edges: Array, axis: int, max_width: float, latest: Array, earlier: Arr
     """Scan along x (axis 0) or y (1). `following[i]` becomes the edge that i is linked to, or -1."""
     for j in range(len(edges)):
         following[j] = -1
-        if abs(edges[j, NX + axis]) < 0.6:
-            continue
         lane, strength = int(edges[j, Y - axis] + 0.5), abs(edges[j, STRENGTH])
         i = earlier[j] = latest[lane]
         latest[lane] = j
@@ -76,24 +74,23 @@ def _write_centre(edges: Array, i: int, j: int, axis: int, centre: Array) -> boo
     centre[X], centre[Y] = (edges[i, X] + edges[j, X]) / 2, (edges[i, Y] + edges[j, Y]) / 2
     centre[NX], centre[NY] = nx / norm, ny / norm
     centre[STRENGTH] = -(abs(edges[i, STRENGTH]) + abs(edges[j, STRENGTH])) / 2  # It has no brighter side.
-    return centre[NX + axis] >= (0.7072 if axis else 0.68)
+    return centre[NX + axis] >= (0.73 if axis else 0.66)
 
 
 @kernel
-def stroke_centres(edges: Array, grey: Array, usual: float, stroke: int, max_width: float) -> tuple[Array, Array]:
-    """A table of centre points, and each one's width: negative for a dark stroke."""
-    centres, widths = np.empty((2 * len(edges) + 1, COLUMNS), np.float32), np.empty(2 * len(edges), np.float32)
+def stroke_centres(edges: Array, axis: int, grey: Array, usual: float, stroke: int, max_width: float) -> tuple[Array, Array]:
+    """From the edges that rows (axis 0) or columns cut: centre points, and widths, negative for dark strokes."""
+    centres, widths = np.empty((len(edges), COLUMNS), np.float32), np.empty(len(edges), np.float32)
     earlier, following, count = np.empty(len(edges), np.int32), np.empty(len(edges), np.int32), 0
-    for axis in range(2):
-        _link(edges, axis, max_width, np.full(grey.shape[axis], -1, np.int32), earlier, following)
-        for start in range(len(edges)):
-            if following[start] < 0:
-                continue
-            i, take = start, stroke != AUTO or _first_is_stroke(edges, following, start, axis, grey, usual, max_width)
-            while following[i] >= 0:
-                j, bright = following[i], edges[i, NX + axis] > 0
-                if take and stroke != (DARK if bright else BRIGHT) and _write_centre(edges, i, j, axis, centres[count]):
-                    widths[count] = _width(edges, i, j) * (1 if bright else -1)
-                    count += 1
-                following[i], i, take = -1, j, stroke != AUTO or not take
+    _link(edges, axis, max_width, np.full(grey.shape[axis], -1, np.int32), earlier, following)
+    for start in range(len(edges)):
+        if following[start] < 0:
+            continue
+        i, take = start, stroke != AUTO or _first_is_stroke(edges, following, start, axis, grey, usual, max_width)
+        while following[i] >= 0:
+            j, bright = following[i], edges[i, NX + axis] > 0
+            if take and stroke != (DARK if bright else BRIGHT) and _write_centre(edges, i, j, axis, centres[count]):
+                widths[count] = _width(edges, i, j) * (1 if bright else -1)
+                count += 1
+            following[i], i, take = -1, j, stroke != AUTO or not take
     return centres[:count], widths[:count]

@@ -7,10 +7,10 @@ import numpy as np
 
 from cvfit.compiled import Array, frozen
 from cvfit.errors import choice, positive
-from cvfit.features.crests import Settings, find_crests
+from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.edges import as_features
 from cvfit.features.image import Picture, as_picture, brightness, normalised
-from cvfit.features.noise import image_levels
+from cvfit.features.noise import Levels, image_levels
 from cvfit.features.pairing import STROKES, stroke_centres
 from cvfit.geometry.points import Features
 
@@ -20,7 +20,7 @@ _SIGMAS = 3.5  # Noise must pass twice, at facing edges, so each may be fainter 
 
 
 class Strokes(NamedTuple):
-    table: Array
+    centres: Crests
     widths: Array  # negative for dark strokes
     grey: Array  # the picture's brightness as uint8
 
@@ -49,20 +49,24 @@ def find_ridges(
     [12.5  3. ]
     """
     picture = as_picture(image, mask)
-    crests = find_crests(picture, image_levels(picture), Settings(smoothing, min_contrast, SMOOTHING, _SIGMAS, False))
-    return as_features(strokes_of(picture, crests.table, stroke, max_width).table, picture.span, crests.smoothing, True)
+    settings = Settings(smoothing, min_contrast, SMOOTHING, _SIGMAS, False)
+    centres = find_strokes(picture, image_levels(picture), settings, stroke, max_width).centres
+    return as_features(centres.table, picture.span, centres.smoothing, True)
 
 
-def strokes_of(picture: Picture, edges: Array, stroke: str, max_width: float) -> Strokes:
-    which, width = choice("stroke", stroke, STROKES), positive("max_width", max_width)
-    if not len(edges):
-        return Strokes(edges, np.empty(0, np.float32), frozen(np.zeros((1, 1), np.uint8)))
-    grey = frozen(_grey(picture))
+def find_strokes(picture: Picture, levels: Levels, settings: Settings, stroke: str, max_width: float) -> Strokes:
+    which, width = choice("stroke", stroke, STROKES), max(positive("max_width", max_width), 2.5) + 0.5
+    grey = frozen(_grey(picture) if picture.span else np.zeros((1, 1), np.uint8))
     step = max(min(grey.shape) // 32, 1)
     sample = grey[::step, ::step]
-    if picture.valid is not None and picture.valid[::step, ::step].any():
+    if picture.span and picture.valid is not None and picture.valid[::step, ::step].any():
         sample = sample[picture.valid[::step, ::step]]
-    return Strokes(*stroke_centres(edges, grey, float(np.median(sample)), which, max(width, 2.5) + 0.5), grey)
+    usual, found = float(np.median(sample)), []
+    for axis in (0, 1):
+        crests = find_crests(picture, levels, settings._replace(axis=axis))
+        found.append(stroke_centres(crests.table, axis, grey, usual, which, width))
+    table, widths = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    return Strokes(crests._replace(table=table), widths, grey)
 
 
 def _grey(picture: Picture) -> Array:

@@ -15,14 +15,16 @@ from cvfit.geometry.moments import Axis, across
 from cvfit.geometry.order import kth_smallest
 from cvfit.geometry.solve import EPSILON
 
-BANDS = 144
+BANDS = 54
+_RANGE = 2.0**-18  # Bands start at this share of the widest, which leaves room for its flanks.
 _WIDTHS = np.outer(2.0 ** np.arange(BANDS // 2), (1.0, 1.5)).ravel()  # 1, 1.5, 2, 3, 4, 6...
 _ONE = 1023 << 1  # the exponent and first mantissa bit of 1.0
 
 
 class Scales(NamedTuple):
     finest: float  # No band is narrower: the points are not known more closely.
-    widest: float  # A wider band is a cloud, not a line.
+    widest: float  # No band is wider.
+    cloud: float  # A band this wide is a cloud, not a line, unless it is alone.
     flank: float  # Flanks end here.
     ring: float  # A peak: the next band of equal area holds at most this share of its count.
 
@@ -77,16 +79,17 @@ def surprise(hits: float, misses: float, chance: float) -> float:
 @step
 def best_band(points: Array, axis: Axis, scales: Scales, counts: Array) -> Band:
     """The band around the axis that stands out most from the denser of its flanks."""
-    _tally(points, axis, scales.finest, counts)
-    best, before, limit = Band(0.0, scales.finest, 0), 2, scales.flank / scales.finest
+    finest = max(scales.finest, _RANGE * scales.widest)
+    _tally(points, axis, finest, counts)
+    best, before, limit = Band(0.0, finest, 0), 2, scales.flank / finest
     for b in range(BANDS - 4):
-        if _WIDTHS[b] * scales.finest > scales.widest:
+        if _WIDTHS[b] * finest > scales.widest:
             break
         size = counts[0, b] + counts[1, b]
         grew, before = size > before, max(size, before)
         beside = max(counts[0, b + 2] - counts[0, b], counts[1, b + 2] - counts[1, b])
         # The thicker a band, the cleaner its surroundings must be: any cloud has a thick middle.
-        if not grew or 2 * beside > scales.ring * size * (1 - 0.7 * _WIDTHS[b] * scales.finest / scales.widest):
+        if not grew or 2 * beside > scales.ring * size * (1 - 0.7 * _WIDTHS[b] * finest / scales.cloud):
             continue
         count, width = _flank(counts, 0, b, max(size, 25), limit)
         other_count, other_width = _flank(counts, 1, b, max(size, 25), limit)
@@ -95,7 +98,7 @@ def best_band(points: Array, axis: Axis, scales: Scales, counts: Array) -> Band:
         # Any two points lie on some line, so they are no evidence.
         score = surprise(size - 2.0, count + 0.0, 2 * _WIDTHS[b] / (2 * _WIDTHS[b] + width))
         if score > best.score:
-            best = Band(score, _WIDTHS[b] * scales.finest, size)
+            best = Band(score, _WIDTHS[b] * finest, size)
     return best
 
 
@@ -140,4 +143,4 @@ def natural_scales(sample: Array) -> tuple[Scales, float]:
     """The scales at which to look for lines among these points, and their float rounding error."""
     extent, grain, lattice = _measure(sample[:: len(sample) // 256 + 1].copy())
     # Rounded points line up exactly along the lattice's own rows, which proves nothing.
-    return Scales(max(grain, 0.71 * lattice), extent / 8, extent / 2, 0.5), grain
+    return Scales(max(grain, 0.71 * lattice), extent / 8, extent / 8, extent / 2, 0.5), grain

@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from cvfit.compiled import Array, kernel
-from cvfit.fitting.chance import Scales, bar
+from cvfit.fitting.chance import bar
 from cvfit.fitting.search import Candidate, Rules, search
 from cvfit.geometry.moments import across, along
 
 
-def thinnest_line(points: Array, rules: Rules, tries: int | None = None) -> Candidate | None:
+def thinnest_line(points: Array, rules: Rules) -> Candidate | None:
     """The most evident band, or the thinner line inside it. None if chance explains it.
 
     Close parallels, or the steps of a stair, make one thick band that outscores each of them.
     """
     found = search(points, rules)
-    if found.band.score <= bar(tries or len(points)):
+    if found.band.score <= bar(len(points)):
         return None
     while True:
         distance = across(found.axis, *points.T)
@@ -24,9 +24,10 @@ def thinnest_line(points: Array, rules: Rules, tries: int | None = None) -> Cand
         thickness = float(np.sqrt(np.mean(distance[inside] ** 2)))
         if inside.sum() < 12 or 0.6 * thickness < rules.scales.finest or looks_gaussian(found, points[inside]):
             return found
-        scales = Scales(rules.scales.finest, 0.6 * thickness, 2 * found.band.width, 0.35)
-        inner = search(points[inside], rules._replace(scales=scales, miss=0.05))
-        if inner.band.score <= bar(int(inside.sum())) + 3:
+        scales = rules.scales._replace(widest=0.6 * thickness, flank=2 * found.band.width, ring=0.4)
+        around = points[(np.abs(distance) <= 3 * found.band.width) & within(found, points)]
+        inner = search(around, rules._replace(scales=scales, miss=0.05))
+        if inner.band.score <= bar(len(around)) + 2:
             return found
         found = inner
 

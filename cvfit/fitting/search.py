@@ -67,8 +67,8 @@ def _msac(points: Array, axis: Axis, threshold: float, method: int) -> Band:
 def _score(points: Array, axis: Axis, rules: Rules, length: float, counts: Array) -> Band:
     if rules.threshold > 0:
         return _msac(points, axis, rules.threshold, rules.method)
-    finest, widest, flank, ring = rules.scales
-    return best_band(points, axis, Scales(finest, min(widest, length / 5), flank, ring), counts)
+    finest, widest, cloud, flank, ring = rules.scales
+    return best_band(points, axis, Scales(finest, min(widest, length / 5), cloud, flank, ring), counts)
 
 
 @inline
@@ -76,6 +76,14 @@ def _hopeless(points: Array, axis: Axis, rules: Rules, rival: float) -> bool:
     """Whether the first few (shuffled) points, on which the rival would score 20, give under half that."""
     few = 20 * len(points) / max(rival, 1.0)
     return 2 * few < len(points) and _msac(points[: int(few)], axis, rules.threshold, rules.method).score < 10
+
+
+@inline
+def _rank(band: Band, rules: Rules, count: int) -> float:
+    """Among many lines, thin evident ones go first: a thick band may only be several of them side by side."""
+    if rules.segments and band.score > bar(count):
+        return bar(count) + (band.score - bar(count)) * min(rules.scales.cloud / band.width / 5, 1.0) ** 2
+    return band.score
 
 
 @step
@@ -114,9 +122,9 @@ def search(points: Array, rules: Rules) -> Candidate:
     """The best line among the points. Stops once a better one would almost surely have been drawn."""
     count = len(points)
     weights, chosen, counts = np.zeros(count), np.empty((count, 2)), np.empty((2, BANDS), np.int64)
-    best = Candidate(Band(0.0, 0.0, 0), Axis(0.0, 0.0, 1.0, 0.0), 0.0, 0.0)
+    best = Candidate(Band(0.0, 1.0, 0), Axis(0.0, 0.0, 1.0, 0.0), 0.0, 0.0)
     # The smallest share of the points that is worth waiting for, and that could be told from chance.
-    faintest = max(min(6 / count, 0.5), 0.01 if rules.threshold > 0 else 0.03)
+    faintest = max(min(6 / count, 0.5), 0.01 if rules.threshold > 0 else 0.045 if rules.segments else 0.03)
     trial, needed, best_raw = 0, trials_needed(faintest**2, rules.miss), 0.0
     while trial < needed:
         axis, length = pair_axis(points, rules.seed, trial)
@@ -130,11 +138,13 @@ def search(points: Array, rules: Rules) -> Candidate:
             low, high = -0.1 * length, 1.1 * length
             subset = chosen[: _between(points, axis, low, high, chosen)]
         band = _score(subset, axis, rules, high - low, counts)
-        if band.score > 1.02 * best_raw:
+        if _rank(band, rules, count) > 1.02 * best_raw:
             found = _polish(subset, weights[: len(subset)], Candidate(band, axis, low, high), rules, counts)
-            best_raw = band.score if found.band.score > 0 else best_raw
-            if found.band.score > best.band.score:
+            best_raw = _rank(band, rules, count) if found.band.score > 0 else best_raw
+            if _rank(found.band, rules, count) > _rank(best.band, rules, count):
                 best = found
                 if rules.threshold > 0 or best.band.score > bar(count):
-                    needed = trials_needed(max(best.band.size / count, faintest) ** 2, rules.miss)
+                    thick = rules.segments and best.band.width > rules.scales.cloud / 5  # It may hide thin ones.
+                    share = min(best.band.size / count, 0.07 if thick else 1.0)
+                    needed = trials_needed(max(share, faintest) ** 2, rules.miss)
     return best

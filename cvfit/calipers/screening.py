@@ -1,0 +1,83 @@
+"""Leaving out what is not the edge: specks beside it, and stretches with a burr or a gap."""
+
+import math
+
+import numpy as np
+
+from cvfit.calipers.cells import COUNT, U, V
+from cvfit.calipers.model import CONTRAST, EDGES, LOG_BLUR, OFFSET, SLOPE
+from cvfit.compiled import Array, kernel, step
+from cvfit.geometry import record as r
+from cvfit.geometry.moments import Axis, across
+from cvfit.geometry.order import kth_smallest
+from cvfit.geometry.refit import TUKEY, TUNING, Loss, refit
+
+
+@kernel
+def without_specks(cells: Array, residuals: Array, weights: Array, p: Array) -> Array:
+    """Each cell's weight: its count, or 0 for one that is clear of the edges and far off the model."""
+    sizes, count, contrast = np.empty(len(residuals) // 3 + 1), 0, 0.0
+    for i in range(0, len(residuals), 3):
+        sizes[count] = abs(residuals[i]) * math.sqrt(cells[COUNT, i])
+        count += weights[i] > 0
+    noise, clear = 1.4826 * kth_smallest(sizes[: max(count, 1)], count // 2), 2.5 * math.exp(p[LOG_BLUR])
+    for first in range(EDGES, len(p), 3):
+        contrast = max(contrast, abs(p[first + CONTRAST]))
+    kept = cells[COUNT, : len(residuals)].copy()
+    for i in range(len(kept)):
+        if abs(residuals[i]) > 4 * noise / math.sqrt(kept[i]) + 0.02 * contrast:
+            nearest = math.inf
+            for first in range(EDGES, len(p), 3):
+                nearest = min(nearest, abs(cells[V, i] - p[first + OFFSET] - p[first + SLOPE] * cells[U, i]))
+            kept[i] *= nearest < clear + 0.5 and abs(residuals[i]) < 1.5 * contrast or nearest < clear / 2
+    return kept
+
+
+@step
+def _median_where(values: Array, chosen: Array, scratch: Array) -> float:
+    count = 0
+    for k in range(len(values)):
+        scratch[count] = values[k]
+        count += chosen[k]
+    return kth_smallest(scratch[: max(count, 1)], count // 2)
+
+
+@step
+def _strays(points: Array, precisions: Array, sound: Array, scores: Array, scratch: Array) -> None:
+    """Raise each score to the stretch's distance from a robust line, in standard deviations.
+
+    Those are the larger of what the pixel noise explains and the edge's own roughness.
+    """
+    axis, sizes, weights = Axis(0.0, _median_where(points[:, 1], sound, scratch[0]), 1.0, 0.0), scratch[1], scratch[2]
+    noise = 1 / math.sqrt(_median_where(precisions, sound, scratch[0]))
+    for attempt in range(4):
+        for k in range(len(points)):
+            sizes[k] = abs(across(axis, points[k, 0], points[k, 1]))
+        rough = 1.4826 * _median_where(sizes, sound, scratch[0])
+        rough = max(rough if rough > 1.7 * noise else noise, 0.005)
+        if attempt < 3:
+            axis = refit(points, None, weights, axis, r.TLS, Loss(TUKEY, TUNING[TUKEY] * rough, math.inf), 2)
+    for k in range(len(points)):
+        scores[k] = max(scores[k], sizes[k] / max(rough, 1 / math.sqrt(precisions[k])))
+
+
+@kernel
+def sound_stretches(places: Array, shifts: Array, precisions: Array, misfits: Array, trusted: Array, slack: float) -> Array:
+    """Which stretches show the edges as the `trusted` ones do. `slack` is misfit that is always forgiven."""
+    count = len(places)
+    scratch, points, scores, sound = np.empty((3, count)), np.empty((count, 2)), np.zeros(count), np.empty(count, np.bool_)
+    usual = _median_where(misfits, trusted, scratch[0])
+    for k in range(count):
+        sound[k] = misfits[k] <= 3 * usual + slack
+    for e in range(len(shifts)):
+        least = 0.15 * _median_where(precisions[e], trusted, scratch[0])
+        for k in range(count):
+            sound[k] &= precisions[e, k] > least
+    for e in range(len(shifts)):
+        for k in range(count):
+            points[k, 0], points[k, 1] = places[k], shifts[e, k] if sound[k] else 1e6
+        _strays(points, precisions[e], sound, scores, scratch)
+    for k in range(count):  # A flaw spills into the stretches beside it.
+        beside_flaw = max(scores[max(k - 1, 0)], scores[min(k + 1, count - 1)]) > 6
+        sound[k] &= scores[k] <= (2.0 if beside_flaw else 3.6)
+    return sound
