@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvfit.calipers.results import Search
-from cvfit.compiled import Array, kernel
+from cvfit.compiled import Array, kernel, larger, smaller
 from cvfit.errors import positive
 from cvfit.features.image import brightness, type_white, without_alpha
 from cvfit.geometry.moments import Axis, across, along
@@ -25,6 +25,10 @@ class Band(NamedTuple):
     values: Array
     floor: float  # the values at which the sensor clipped; infinite where it did not
     ceiling: float
+
+    @property
+    def clipped(self) -> bool:
+        return self.floor > -math.inf or self.ceiling < math.inf
 
 
 def as_light(gamma: Any, white_level: Any) -> Light:
@@ -45,13 +49,13 @@ def frame_of(guide: Array) -> tuple[Axis, float]:
 def read_band(pixels: Array, mask: Array | None, search: Search, reach: float, light: Light) -> Band:
     (frame, length), (height, width) = frame_of(search.guide), pixels.shape[:2]
     if search.camera is None:
-        cells, u, v = _pixels_beside(frame, length / 2, reach, height, width)
+        cells, u, v = _pixels_beside(tuple(frame), length / 2, reach, height, width)
     else:  # The band is bent in the image: take a straight one around it, and trim that.
         outline = np.linspace(*search.guide, 17) + np.multiply.outer([[-reach], [reach]], (-frame.dy, frame.dx))
         x, y = search.camera.distort(outline).reshape(-1, 2).T
         chord = frame_of(search.camera.distort(search.guide))[0]
         extents = np.abs(along(chord, x, y)).max() + 1, np.abs(across(chord, x, y)).max() + 1
-        cells = _pixels_beside(chord, *extents, height, width)[0]
+        cells = _pixels_beside(tuple(chord), *extents, height, width)[0]
         x, y = search.camera.undistort(np.column_stack([cells % width, cells // width])).T
         u, v = np.asarray(along(frame, x, y)), np.asarray(across(frame, x, y))
         inside = (np.abs(u) <= length / 2) & (np.abs(v) <= reach)
@@ -67,8 +71,9 @@ def read_band(pixels: Array, mask: Array | None, search: Search, reach: float, l
 
 
 @kernel
-def _pixels_beside(frame: Axis, half: float, reach: float, height: int, width: int) -> tuple[Array, Array, Array]:
+def _pixels_beside(axis: tuple[float, ...], half: float, reach: float, height: int, width: int) -> tuple[Array, Array, Array]:
     """The flat index, u and v of each pixel in the rectangle |u| <= half, |v| <= reach."""
+    frame = Axis(*axis)
     rise = half * abs(frame.dy) + reach * abs(frame.dx)
     most = int(min((2 * half + 2) * (2 * reach + 2), height * width)) + 1
     cells, u, v, count = np.empty(most, np.int64), np.empty(most), np.empty(most), 0
@@ -93,26 +98,36 @@ def _one_channel(samples: Array, light: Light) -> tuple[Array, float, float]:
     if not len(samples):
         return np.empty(0), -math.inf, math.inf
     white = light.white or type_white(samples.dtype)
-    limits = np.array([_clip_levels(channel, white) for channel in samples.T])
-    values = samples.astype(np.float64)
+    values = np.ascontiguousarray(samples.T, np.float64)
+    limits = _clip_levels(values, white)
     if light.gamma is not None:
         values, limits = _linear(values, white, light.gamma), _linear(limits, white, light.gamma)
-    if values.shape[1] == 1:
-        return values[:, 0], *limits[0]
-    spreads, sound = values.std(axis=0), np.isinf(limits).all(axis=1)
+    if len(values) == 1:
+        return values[0], *limits[0].tolist()
+    spreads, sound = values.std(axis=1), np.isinf(limits).all(axis=1)
     if spreads[sound].max(initial=0) < 0.3 * spreads.max():  # A mix of clipped channels has no one limit.
-        return np.ascontiguousarray(values[:, spreads.argmax()]), *limits[spreads.argmax()]
-    axis = np.linalg.eigh(np.cov((values * sound).T / (spreads.max() or 1), bias=True))[1][:, -1]
-    return values @ (axis * math.copysign(1 / math.sqrt(max(sound.sum(), 1)), brightness(axis))), -math.inf, math.inf
+        return values[spreads.argmax()], *limits[spreads.argmax()].tolist()
+    axis = np.linalg.eigh(np.cov(values * sound[:, None] / (spreads.max() or 1), bias=True))[1][:, -1]
+    return axis * math.copysign(1 / math.sqrt(max(sound.sum(), 1)), brightness(axis)) @ values, -math.inf, math.inf
 
 
-def _clip_levels(channel: Array, white: float) -> tuple[float, float]:
-    """Values pile up where a sensor clips. They do on any flat, noise-free side too, but then on both."""
-    low, high = channel.min(), channel.max()
-    at_low, at_high = (np.count_nonzero(channel == level) / len(channel) for level in (low, high))
-    floor = at_low > 0.02 and (low == 0 or (at_low > 0.1 and at_high < 0.02))
-    ceiling = at_high > 0.02 and (high == white or (at_high > 0.1 and at_low < 0.02))
-    return float(low) if floor else -math.inf, float(high) if ceiling else math.inf
+@kernel
+def _clip_levels(channels: Array, white: float) -> Array:
+    """Each channel's floor and ceiling: values pile up where a sensor clips.
+
+    They also do on the flat sides of an edge without noise, but then on both.
+    """
+    limits = np.empty((len(channels), 2))
+    for k in range(len(channels)):
+        values, low, high, at_low, at_high = channels[k], math.inf, -math.inf, 0, 0
+        for i in range(len(values)):
+            low, high = smaller(low, values[i]), larger(high, values[i])
+        for i in range(len(values)):
+            at_low, at_high = at_low + (values[i] == low), at_high + (values[i] == high)
+        some, many = 0.02 * len(values), 0.1 * len(values)
+        limits[k, 0] = low if at_low > some and (low == 0 or (at_low > many and at_high < some)) else -math.inf
+        limits[k, 1] = high if at_high > some and (high == white or (at_high > many and at_low < some)) else math.inf
+    return limits
 
 
 def _linear(values: Array, white: float, gamma: float | str) -> Array:

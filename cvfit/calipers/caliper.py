@@ -1,7 +1,6 @@
 """What both calipers do first: check the arguments, read the band and list its edges."""
 
-import contextlib
-from collections.abc import Iterator
+import math
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,11 @@ from cvfit.calipers.band import Band, as_light, frame_of, read_band
 from cvfit.calipers.candidates import Candidate, find_candidates
 from cvfit.calipers.refine import window_of
 from cvfit.calipers.results import Search
-from cvfit.compiled import frozen
+from cvfit.compiled import Array, frozen
 from cvfit.errors import NoLineError, positive
 from cvfit.features.image import as_image
 from cvfit.geometry.camera import as_camera
-from cvfit.geometry.points import as_point
+from cvfit.geometry.points import Point, as_point
 
 SHORTEST_GUIDE = 8.0
 MOST_SEARCH = 2000.0
@@ -28,21 +27,18 @@ class Caliper:
         self.mask = None if mask is None else np.asarray(mask)
         if self.mask is not None and self.mask.shape != (height, width):
             raise ValueError(f"mask must be an array of the image's shape {(height, width)}, not {self.mask.shape}")
-        guide, lens = np.array([as_point(start, "start"), as_point(end, "end")]), as_camera(camera, (height, width))
-        if not np.hypot(*(guide[1] - guide[0])) >= SHORTEST_GUIDE:
-            raise ValueError(f"start and end must be at least {SHORTEST_GUIDE:g} px apart")
-        guide = _inside(guide, width, height)
+        guide, lens = _inside(as_point(start, "start"), as_point(end, "end"), width, height), as_camera(camera, (height, width))
         self.search = Search(frozen(guide if lens is None else lens.undistort(guide)), 0.0, lens)
-        self.length = frame_of(self.search.guide)[1]
+        self.frame, self.length = frame_of(self.search.guide)
 
     def look(self, search: Any) -> tuple[Band, list[Candidate]]:
         """The band and its edges. Those beyond `search` are listed too, as they bound the others' windows."""
         reach = positive("search", search, at_most=MOST_SEARCH)
-        self.search, margin = self.search._replace(reach=reach), _MARGIN
+        self.search, margin = Search(self.search.guide, reach, self.search.camera), _MARGIN
         band = read_band(self.pixels, self.mask, self.search, reach + margin, self.light)
         edges = find_candidates(band, self.length, reach, reach + margin)
         needed = max((window_of(edge.blur) for edge in edges if self.reaches(edge)), default=0.0)
-        if needed > 1.5 * margin:  # a very soft edge
+        if needed > 2 * margin:  # a very soft edge
             band = read_band(self.pixels, self.mask, self.search, reach + needed, self.light)
             edges = find_candidates(band, self.length, reach, reach + needed)
         return band, edges
@@ -50,24 +46,23 @@ class Caliper:
     def reaches(self, edge: Candidate) -> bool:
         return abs(edge.offset) <= self.search.reach + 0.5
 
-    @contextlib.contextmanager
-    def refusals_drawable(self) -> Iterator[None]:
-        try:
-            yield
-        except NoLineError as error:
-            error.search = self.search
-            raise
+    def __enter__(self) -> "Caliper":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, NoLineError):
+            error.search = self.search  # so that a refusal can be drawn
 
 
-def _inside(guide: Any, width: int, height: int) -> Any:
+def _inside(start: Point, end: Point, width: int, height: int) -> Array:
     """The part of the guide that lies in the image."""
-    low, high = 0.0, 1.0
-    for start, end, size in zip(*guide.tolist(), (width, height), strict=True):
-        a, b = ((limit - start) / (end - start or 1e-300) for limit in (-0.5, size - 0.5))
+    low, high, length = 0.0, 1.0, math.dist(start, end)
+    if length < SHORTEST_GUIDE:
+        raise ValueError(f"start and end must be at least {SHORTEST_GUIDE:g} px apart")
+    for first, last, size in ((start[0], end[0], width), (start[1], end[1], height)):
+        a, b = (-0.5 - first) / (last - first or 1e-300), (size - 0.5 - first) / (last - first or 1e-300)
         low, high = max(low, min(a, b)), min(high, max(a, b))
-    if (low, high) == (0, 1):
-        return guide
-    if not (high - low) * np.hypot(*(guide[1] - guide[0])) >= SHORTEST_GUIDE:
-        ends = " to ".join(f"({x:g}, {y:g})" for x, y in guide)
-        raise ValueError(f"the guide from {ends} lies outside the {width} x {height} image")
-    return guide[0] + np.outer((low, high), guide[1] - guide[0])
+    if not (high - low) * length >= SHORTEST_GUIDE:
+        raise ValueError(f"the guide from {start} to {end} lies outside the {width} x {height} image")
+    guide = np.array((start, end))
+    return guide if high - low == 1 else guide[0] + np.outer((low, high), guide[1] - guide[0])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.calipers.band import Band
-from cvfit.compiled import Array, inline, kernel, step
+from cvfit.compiled import Array, inline, kernel, smaller, step
 from cvfit.geometry.order import kth_smallest
 
 _MOST_EDGES = 12
@@ -26,35 +26,41 @@ def find_candidates(band: Band, length: float, search: float, reach: float) -> l
     """The edges within `reach` of the guide, in order across it. `search` bounds how far they lean."""
     parts, lean = min(max(int(length / 10), 3), 16), min(search, max(_TILT * length / 2, 12.0))
     profiles = _profiles(band.u, band.v, band.values, length, reach, parts)
-    for smoothing in (1.0, 3.0):  # The second finds a soft, faint edge.
+    for smoothing in (1.0, 3.0):  # The second is for a soft edge.
         table, present = _strongest_edges(profiles, smoothing, int(lean + 0.5))
-        if len(table):
+        if len(table) and table[0, 3] < 2.5:
             break
     found = [
-        Candidate(middle - reach, 2 * tilt / length, contrast, blur, seen)
-        for (middle, tilt, contrast, blur), seen in zip(table.tolist(), present, strict=True)
+        Candidate(middle - reach, 2 * tilt / length, contrast, blur, present[k])
+        for k, (middle, tilt, contrast, blur) in enumerate(table.tolist())
     ]
-    # Sharpening and JPEG leave faint echoes beside a strong edge.
-    return sorted((edge for edge in found if not any(_echoes(edge, other) for other in found)), key=lambda e: e.offset)
+    if len(found) < 2:
+        return found
+    return sorted((edge for edge in found if not any(_outshone(edge, other) for other in found)), key=lambda e: e.offset)
 
 
-def _echoes(edge: Candidate, other: Candidate) -> bool:
-    faint = abs(edge.contrast) < 0.3 * abs(other.contrast)
-    return faint and abs(edge.offset - other.offset) < 3 + 3 * other.blur
+def _outshone(edge: Candidate, other: Candidate) -> bool:
+    """Whether `edge` is only a few specks or burrs in a row, or the echo that sharpening leaves beside `other`."""
+    strength, extent = edge.contrast / other.contrast, np.count_nonzero(edge.present) / np.count_nonzero(other.present)
+    if extent < 0.6 and abs(strength) * extent < 0.4:
+        return True
+    return -0.3 < strength < 0.15 and abs(edge.offset - other.offset) < 3 + 3 * other.blur
 
 
 @kernel
 def _profiles(u: Array, v: Array, values: Array, length: float, reach: float, parts: int) -> Array:
     """Mean brightness by part and by whole pixels across; NaN outside the image."""
-    sums, counts = np.zeros((parts, int(2 * reach) + 2)), np.zeros((parts, int(2 * reach) + 2))
+    columns, bins = int(2 * reach) + 2, np.empty(len(u), np.uint32)
     for i in range(len(u)):
-        part, column = np.uint64(min(int((u[i] / length + 0.5) * parts), parts - 1)), np.uint64(v[i] + reach + 0.5)
-        sums[part, column] += values[i]
-        counts[part, column] += 1
-    for part in range(parts):
-        for column in range(sums.shape[1]):
-            sums[part, column] /= counts[part, column]
-    return sums
+        bins[i] = np.int32(smaller((u[i] / length + 0.5) * parts, parts - 0.5)) * columns + np.int32(v[i] + reach + 0.5)
+    sums, counts, half = np.zeros(parts * columns), np.zeros(parts * columns, np.int32), len(u) // 2
+    for i in range(half):  # Two places at once: neighbours share a bin, and would wait for each other.
+        for j in (i, i + half):
+            sums[bins[j]] += values[j]
+            counts[bins[j]] += 1
+    for k in range(len(sums)):
+        sums[k] /= counts[k]
+    return sums.reshape(parts, columns)
 
 
 @step

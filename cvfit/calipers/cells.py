@@ -1,47 +1,69 @@
 """Pooling the band's pixels by stretch along the edge and by distance from it.
 
-Each cell keeps its pixels' mean position, so the fit loses nothing that it could have used, and
-has a tenth of the work.
+Each cell keeps its pixels' mean position, so the fit loses almost nothing, and has a tenth of the work.
 """
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel
+from cvfit.compiled import Array, inline, kernel, larger, smaller, step
 
 U, V, VALUE, COUNT = range(4)
-_FINE_BINS, _COARSE_BINS = 8, 4  # each side of an edge
-BIN = 0.5  # the width of a fine bin, in blurs
+_COARSE = 0.3  # This share of the bins, farthest from the edge, widens to fill the window.
+
+
+@inline
+def place_of(stretch: float, stretches: int, length: float) -> float:
+    """u at the middle of a stretch."""
+    return ((stretch + 0.5) / stretches - 0.5) * length
+
+
+@step
+def _bins(u: Array, v: Array, lines: Array, width: float, side: int, before: float, after: float, bins: Array) -> None:
+    """Number each pixel by its nearest edge and its distance from that; -1 outside the window."""
+    fine, fine_bins = 1 / width, (1 - _COARSE) * side
+    coarse = min((side - fine_bins) / max(max(before, after) - fine_bins * width, 1.0), fine)
+    for e in range(len(lines)):
+        offset, slope, previous = lines[e, 1], lines[e, 2], max(e - 1, 0)
+        # An edge takes the pixels from halfway after the one before it.
+        start, start_slope = (offset + lines[previous, 1]) / 2 - (e == 0) * before, (slope + lines[previous, 2]) / 2
+        end = after if e == len(lines) - 1 else 1e300
+        for i in range(len(u)):
+            distance = v[i] - offset - slope * u[i]
+            near = abs(distance) * fine
+            steps = smaller(smaller(near, fine_bins + larger(near - fine_bins, 0.0) * (coarse / fine)), side - 0.5)
+            own = np.int32((2 * e + 1) * side + np.copysign(steps, distance)) if distance <= end else np.int32(-1)
+            bins[i] = own if v[i] - start - start_slope * u[i] >= 0 else bins[i]
 
 
 @kernel
 def pool(
-    u: Array, v: Array, values: Array, lines: Array, blur: float, low: float, high: float, length: float, stretches: int
-) -> tuple[Array, Array]:
-    """Cells as columns, stretch after stretch, and where each stretch starts.
+    u: Array, v: Array, values: Array, lines: Array, width: float, side: int, before: float, after: float,
+    length: float, stretches: int, scale: float,
+) -> tuple[Array, Array, float]:  # fmt: skip
+    """Cells as columns, stretch after stretch; where each stretch starts; and the values' origin.
 
-    `lines` holds each edge's offset and slope. The window runs from `low` px before the first to
-    `high` px past the last.
+    `lines` holds each edge's contrast, offset and slope. The window runs from `before` px before the
+    first to `after` px past the last. The cells' values are in units of `scale`.
+    Each edge has `side` bins on either side, `width` px wide near it.
     """
-    side, fine = _FINE_BINS + _COARSE_BINS, 1 / (BIN * blur)
-    coarse = _COARSE_BINS / max(max(low, high) - _FINE_BINS / fine, 1.0)
-    sums, last = np.zeros((stretches, len(lines) * 2 * side, 4)), len(lines) - 1
+    bins, columns = np.full(len(u), -1, np.int32), 2 * side * len(lines) + 1
+    _bins(u, v, lines, width, side, before, after, bins)
     for i in range(len(u)):
-        edge, distance = 0, v[i] - lines[0, 0] - lines[0, 1] * u[i]
-        if distance < -low or v[i] - lines[last, 0] - lines[last, 1] * u[i] > high:
-            continue
-        for other in range(1, len(lines)):
-            if abs(v[i] - lines[other, 0] - lines[other, 1] * u[i]) < abs(distance):
-                edge, distance = other, v[i] - lines[other, 0] - lines[other, 1] * u[i]
-        step = min(min(abs(distance) * fine, _FINE_BINS + max(abs(distance) - _FINE_BINS / fine, 0.0) * coarse), side - 0.5)
-        column = np.uint64((2 * edge + (distance > 0)) * side + int(step))
-        cell = sums[np.uint64(min(int((u[i] / length + 0.5) * stretches), stretches - 1)), column]
-        cell[U], cell[V], cell[VALUE], cell[COUNT] = cell[U] + u[i], cell[V] + v[i], cell[VALUE] + values[i], cell[COUNT] + 1
-    cells, starts, count = np.empty((4, sums.size // 4)), np.zeros(stretches + 1, np.int64), 0
+        bins[i] += 1 + columns * np.int32(smaller((u[i] / length + 0.5) * stretches, stretches - 0.5))
+    sums, origin = np.zeros(4 * stretches * columns), 0.0
+    for i in range(len(u)):
+        cell, x, y, value = sums[4 * np.uint32(bins[i]) :], u[i], v[i], values[i]
+        cell[U], cell[V], cell[VALUE], cell[COUNT] = cell[U] + x, cell[V] + y, cell[VALUE] + value, cell[COUNT] + 1
+    cells, starts, count = np.empty((4, stretches * columns)), np.zeros(stretches + 1, np.int64), 0
     for stretch in range(stretches):
-        for k in range(sums.shape[1]):
-            size = sums[stretch, k, COUNT]
-            for field in (U, V, VALUE):
-                cells[field, count] = sums[stretch, k, field] / size
-            cells[COUNT, count], count = size, count + (size > 0)
+        for column in range(1, columns):
+            cell = sums[4 * (stretch * columns + column) :]
+            if cell[COUNT]:
+                share = 1 / cell[COUNT]
+                cells[U, count], cells[V, count], cells[VALUE, count] = cell[U] * share, cell[V] * share, cell[VALUE] * share
+                cells[COUNT, count], origin, count = cell[COUNT], origin + cell[VALUE] * share, count + 1
         starts[stretch + 1] = count
-    return cells, starts
+    origin /= max(count, 1)
+    for k in range(count):
+        cells[VALUE, k] = (cells[VALUE, k] - origin) / scale
+    return cells, starts, origin

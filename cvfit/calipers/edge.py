@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from cvfit.calipers import model
-from cvfit.calipers.assemble import index_in, line_parts, profile_of, track_of
+from cvfit.calipers.assemble import line_parts, profile_of, track_of
 from cvfit.calipers.caliper import Caliper
+from cvfit.calipers.candidates import Candidate
 from cvfit.calipers.refine import refine
-from cvfit.calipers.results import Measurement
+from cvfit.calipers.results import Measurement, Profile
 from cvfit.errors import NoLineError, choice
 
 POLARITIES = ("any", "dark_to_light", "light_to_dark")
@@ -54,19 +54,20 @@ def measure_edge(
     if isinstance(polarity, str):
         polarity = polarity.replace("-", "_").replace(" ", "_")
     sign, which = (0, 1, -1)[choice("polarity", polarity, POLARITIES)], choice("select", select, SELECTIONS)
-    caliper = Caliper(image, start, end, mask, gamma, white_level, camera)
-    with caliper.refusals_drawable():
+    with Caliper(image, start, end, mask, gamma, white_level, camera) as caliper:
         band, edges = caliper.look(search)
-        fitting = [edge for edge in edges if caliper.reaches(edge) and edge.contrast * sign >= 0]
+        fitting = [k for k, edge in enumerate(edges) if caliper.reaches(edge) and edge.contrast * sign >= 0]
         if not fitting:
             kind = polarity.replace("_", "-") + " " if sign else ""
             raise NoLineError(f"no {kind}edge stands out from the noise within {search:g} px of the guide")
-        strongest = max(fitting, key=lambda edge: abs(edge.contrast) * edge.present.sum())
-        fitting = [edge for edge in fitting if abs(edge.contrast) >= 0.1 * abs(strongest.contrast)]
-        edge = (strongest, fitting[0], fitting[-1], min(fitting, key=lambda edge: abs(edge.offset)))[which]
-        index = next(k for k, other in enumerate(edges) if other is edge)
+        index = fitting[0] if len(fitting) == 1 else _selected(edges, fitting, which)
         fit = refine(band, caliper.length, edges, index, index)
-    track, contrast = track_of((1.0, fit, edge)), fit.scale * fit.p[model.EDGES + 3 * index_in(fit, edge)]
-    record, evidence = line_parts(track, caliper.search, edge.contrast)
-    profile = profile_of([fit], track, record, caliper.search)
-    return Measurement(record, evidence, caliper.search, profile, abs(float(contrast)), fit.blur)
+    track, contrast = track_of(fit, index), fit.contrast(index)
+    profile = Profile(*profile_of(fit, track, contrast > 0))
+    return Measurement(*line_parts(track, caliper, contrast, fit.blur), caliper.search, profile, abs(contrast), fit.blur)
+
+
+def _selected(edges: list[Candidate], fitting: list[int], which: int) -> int:
+    strongest = max(fitting, key=lambda k: abs(edges[k].contrast) * edges[k].present.sum())
+    fitting = [k for k in fitting if abs(edges[k].contrast) >= 0.1 * abs(edges[strongest].contrast)]
+    return (strongest, fitting[0], fitting[-1], min(fitting, key=lambda k: abs(edges[k].offset)))[which]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.calipers.cells import VALUE, U, V
+from cvfit.calipers.cells import VALUE, U, V, place_of
 from cvfit.compiled import Array, inline, kernel, larger, smaller, step
 
 # The parameters. FADE_U and FADE_V are the relative change of contrast along and across the edge.
@@ -81,9 +81,10 @@ def _add_edge(u: Array, v: Array, p: Array, first: int, mixed: bool, model: Arra
 
 
 @step
-def evaluate(u: Array, v: Array, p: Array, mixed: bool, sensor: Sensor, model: Array, rows: Array) -> None:
-    """The model at (u, v), and in `rows[k]` its derivative by parameter k."""
-    for k in range(FADE_U, EDGES):
+def evaluate(u: Array, v: Array, p: Array, sensor: Sensor, shape: bool, model: Array, rows: Array) -> None:
+    """The model at (u, v), and in `rows[k]` its derivative by parameter k. `shape` asks for MIX's too."""
+    mixed = shape or p[MIX] != 0
+    for k in range(FADE_U, EDGES if mixed else MIX):
         for i in range(len(model)):
             rows[k, i] = 0.0
     offset, slope = p[EDGES + OFFSET], p[EDGES + SLOPE]
@@ -150,7 +151,7 @@ def fit_model(
     model, rows, scratch = np.empty(count), np.empty((size, count)), np.empty(count)
     matrix, pull, change = np.empty((size, size)), np.empty(size), np.empty(size)
     for attempt in range(60):
-        evaluate(cells[U], cells[V], p, mixed, Sensor(sensor.floor, sensor.ceiling, noise), model, rows)
+        evaluate(cells[U], cells[V], p, Sensor(sensor.floor, sensor.ceiling, noise), mixed, model, rows)
         squares = seen = 0.0
         for i in range(count):
             model[i] = cells[VALUE, i] - model[i]
@@ -174,8 +175,9 @@ def fit_model(
         if not stride > precision:
             break
     for k in range(size):
-        for i in range(count):
-            model[i] -= share * change[k] * rows[k, i]
+        amount = share * change[k]
+        for i in range(count if free[k] else 0):
+            model[i] -= amount * rows[k, i]
         for j in range(size):
             matrix[k, j] *= noise * noise
     return matrix, model, noise
@@ -183,7 +185,7 @@ def fit_model(
 
 @kernel
 def stretch_shifts(
-    cells: Array, starts: Array, weights: Array, p: Array, mixed: bool, sensor: Sensor
+    cells: Array, starts: Array, weights: Array, p: Array, sensor: Sensor
 ) -> tuple[Array, Array, Array]:
     """How far each edge lies from its line in each stretch, the precision of that, and what misfit is left.
 
@@ -200,7 +202,7 @@ def stretch_shifts(
         for _ in range(8):
             for e in range(edges):
                 local[EDGES + 3 * e + OFFSET] = p[EDGES + 3 * e + OFFSET] + shifts[e, s]
-            evaluate(cells[U, low:high], cells[V, low:high], local, mixed, sensor, model, rows)
+            evaluate(cells[U, low:high], cells[V, low:high], local, sensor, False, model, rows)
             squares = moved = 0.0
             for i in range(len(model)):
                 squares += w[i] * (values[i] - model[i]) ** 2
@@ -217,8 +219,25 @@ def stretch_shifts(
     return shifts, precisions, misfits
 
 
+@step
+def rebase(shifts: Array, previous: Array, p: Array, length: float) -> None:
+    """Keep the stretches' positions as they are while the lines move from `previous` to `p`."""
+    for e in range(len(shifts)):
+        offset, slope = EDGES + 3 * e + OFFSET, EDGES + 3 * e + SLOPE
+        for s in range(shifts.shape[1]):
+            shifts[e, s] -= p[offset] - previous[offset] + (p[slope] - previous[slope]) * place_of(s, shifts.shape[1], length)
+
+
+@inline
+def nearest_edge(p: Array, u: float, v: float) -> float:
+    nearest = math.inf
+    for first in range(EDGES, len(p), 3):
+        nearest = min(nearest, abs(v - p[first + OFFSET] - p[first + SLOPE] * u))
+    return nearest
+
+
 @kernel
-def predict(u: Array, v: Array, p: Array, mixed: bool, sensor: Sensor) -> Array:
+def predict(u: Array, v: Array, p: Array, sensor: Sensor) -> Array:
     model = np.empty(len(u))
-    evaluate(u, v, p, mixed, sensor, model, np.empty((len(p), len(u))))
+    evaluate(u, v, p, sensor, False, model, np.empty((len(p), len(u))))
     return model

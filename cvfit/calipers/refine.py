@@ -1,45 +1,53 @@
 """From coarse candidates to edges at the noise limit."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvfit.calipers import model as m
 from cvfit.calipers.band import Band
 from cvfit.calipers.candidates import Candidate
-from cvfit.calipers.cells import BIN, COUNT, VALUE, U, V, pool
+from cvfit.calipers.cells import COUNT, pool
+from cvfit.calipers.exposure import is_drawing, shows_middles, with_uneven_light
 from cvfit.calipers.screening import sound_stretches, without_specks
-from cvfit.compiled import Array
+from cvfit.compiled import Array, kernel, step
 from cvfit.errors import NoLineError
 
-STRETCH = 6.0  # px along the edge for each point
+STRETCH = 5.0  # px along the edge for each point
 _MOST_STRETCHES = 500
 _MOST_JOINT = 6  # edges in one model
+_FITTED, _TOO_LITTLE, _NO_FIT, _CLIPPED = range(4)
+_REASONS = {
+    _TOO_LITTLE: "too little of the edge beside the guide is straight and clean",
+    _NO_FIT: "the brightness beside the guide does not fit a blurred edge",
+    _CLIPPED: "too much of the edge is clipped to place it: change the exposure",
+}
 
 
 class Fit(NamedTuple):
-    """Close edges fitted together, in the guide's frame and on a brightness scale of about 1."""
+    """Close edges fitted together, in the guide's frame. Brightness is `origin + scale * value`."""
 
-    p: Array
-    covariance: Array
-    edges: list[Candidate]
-    places: Array  # u of each stretch
-    shifts: Array  # (edges, stretches)
-    precisions: Array
-    sound: Array
+    first: int  # which candidate is the model's first edge
     cells: Array
-    weights: Array
-    sensor: m.Sensor
-    mixed: bool
-    origin: float  # brightness = origin + scale * value
+    origin: float
     scale: float
     blur: float
+    p: Array
+    covariance: Array
+    weights: Array  # of the cells
+    sound: Array  # which stretches were used
+    shifts: Array  # (edges, stretches)
+    precisions: Array
+    sensor: tuple[float, float, float]
+
+    def contrast(self, candidate: int) -> float:
+        return float(self.scale * self.p[m.EDGES + 3 * (candidate - self.first) + m.CONTRAST])
 
 
 def window_of(blur: float) -> float:
     """How far to each side the model reaches. Less, and doubt about the levels would show in the position."""
-    return 6 + 8 * blur
+    return 10 + 8 * blur
 
 
 def are_close(first: Candidate, second: Candidate) -> bool:
@@ -48,71 +56,27 @@ def are_close(first: Candidate, second: Candidate) -> bool:
 
 def refine(band: Band, length: float, edges: list[Candidate], first: int, last: int) -> Fit:
     """Fit `edges[first:last + 1]`, with any so close that they overlap. The window stops short of the rest."""
-    wanted = edges[first : last + 1]
-    while last - first + 1 < _MOST_JOINT and first > 0 and are_close(edges[first - 1], edges[first]):
-        first -= 1
-    while last - first + 1 < _MOST_JOINT and last + 1 < len(edges) and are_close(edges[last], edges[last + 1]):
-        last += 1
-    group, blur = edges[first : last + 1], min(edge.blur for edge in wanted)
-    low = _room(group[0], edges[first - 1] if first else None, length, blur)
-    high = _room(group[-1], edges[last + 1] if last + 1 < len(edges) else None, length, blur)
+    wanted, low, high = edges[first : last + 1], first, last
+    while high - low + 1 < _MOST_JOINT and low > 0 and are_close(edges[low - 1], edges[low]):
+        low -= 1
+    while high - low + 1 < _MOST_JOINT and high + 1 < len(edges) and are_close(edges[high], edges[high + 1]):
+        high += 1
+    group, blur = edges[low : high + 1], min(edge.blur for edge in wanted)
+    before = _room(group[0], edges[low - 1] if low else None, length, blur)
+    after = _room(group[-1], edges[high + 1] if high + 1 < len(edges) else None, length, blur)
     stretches = min(max(round(length / STRETCH), 4), _MOST_STRETCHES)
-    lines = np.array([(edge.offset, edge.slope) for edge in group])
-    cells, starts = pool(band.u, band.v, band.values, lines, blur, low, high, length, stretches)
-    sizes, scale = np.diff(starts), max(abs(edge.contrast) for edge in group)
-    values = cells[VALUE, : starts[-1]]
-    origin = float(values.sum()) / max(len(values), 1)
-    values -= origin
-    values /= scale
-
-    middles = (np.arange(stretches) + 0.5) / stretches
-    sound, places = sizes > 0, (middles - 0.5) * length
-    for edge in wanted:
-        sound &= edge.present[(middles * len(edge.present)).astype(int)]
-    p = np.zeros(m.EDGES + 3 * len(group))
-    p[m.LOG_BLUR] = math.log(blur)
-    p[m.EDGES :] = [value for edge in group for value in (edge.contrast / scale, edge.offset, edge.slope)]
-    free = np.ones(len(p), bool)
-    free[m.FADE_V] = free[m.MIX : m.EDGES] = False
-
-    # First a Gaussian profile, blind to clipping, to get near.
-    weights = cells[COUNT, : starts[-1]] * np.repeat(_enough(sound), sizes)
-    _, residuals, noise = m.fit_model(cells, weights, p, free, m.Sensor(-math.inf, math.inf, 0.1), 1.0, length / 2, 0.1)
-    sensor = m.Sensor((band.floor - origin) / scale, (band.ceiling - origin) / scale, noise)
-    clipped = math.isfinite(sensor.floor) or math.isfinite(sensor.ceiling)
-    if clipped and _is_drawing(cells, residuals, p):
-        sensor, clipped = m.Sensor(-math.inf, math.inf, noise), False
-    if clipped:
-        _, residuals, noise = m.fit_model(cells, weights, p, free, sensor, 1.0, length / 2, 0.01)
-
-    # Then the whole profile, on the stretches that agree. Overlapping edges cannot show its shape.
-    chosen, mixed = [k for k, edge in enumerate(group) if any(edge is other for other in wanted)], False
-    apart = len(group) == 1 or np.diff(p[m.EDGES + m.OFFSET :: 3]).min() > 5 * math.exp(p[m.LOG_BLUR])
-    for attempt in range(4):
-        sensor, clean = sensor._replace(noise=noise), without_specks(cells, residuals, weights, p)
-        shifts, precisions, misfits = m.stretch_shifts(cells, starts, clean, p, mixed, sensor)
-        slack = (0.02 / noise) ** 2
-        before, sound = sound, _enough(sound_stretches(places, shifts[chosen], precisions[chosen], misfits, sound, slack))
-        if attempt and (sound == before).all():
-            break
-        mixed = free[m.MIX : m.EDGES] = apart and math.exp(p[m.LOG_BLUR]) > 0.35
-        free[m.LOG_BLUR] = not mixed or clipped or attempt > 0
-        weights, previous = clean * np.repeat(sound, sizes), p.copy()
-        covariance, residuals, noise = m.fit_model(cells, weights, p, free, sensor, 0.3 if clipped else 1.0, length / 2, 0.03)
-        moved = (p - previous)[m.EDGES :].reshape(-1, 3)
-        shifts -= moved[:, m.OFFSET, None] + moved[:, m.SLOPE, None] * places
-        if attempt == 0 and sound.all() and not clipped and noise > 0.7 * sensor.noise:
-            break
-    if not np.isfinite(p).all():
-        raise NoLineError("the brightness beside the guide does not fit a blurred edge")
-    sensor = sensor._replace(noise=noise)
-    if abs(p[m.LEVEL_V]) > 3 * math.sqrt(covariance[m.LEVEL_V, m.LEVEL_V]) and not clipped:
-        p, covariance = _with_uneven_light(cells, weights, p, free, sensor, length, origin / scale)
-    if clipped:
-        _check_clipping(p, covariance, sensor)
-    steepness = 1 + sum(p[m.MIX + k] * (1 / width - 1) for k, width in enumerate(m.WIDTHS))
-    own_blur = math.sqrt(max((math.exp(p[m.LOG_BLUR]) / max(steepness, 0.2)) ** 2 - (BIN * blur) ** 2 / 16, 0.01))
-    return Fit(p, covariance, group, places, shifts, precisions, sound, cells, weights, sensor, mixed, origin, scale, own_blur)
+    scale = max(abs(edge.contrast) for edge in group)
+    lines = np.array([(edge.contrast / scale, edge.offset, edge.slope) for edge in group])
+    # Clipping puts a kink in the profile, and between close edges its tails matter: both need more bins.
+    width, side = (blur / 8, 60) if band.clipped else (blur / 2.5, 11 * min(len(group), 2))
+    cells, starts, origin = pool(band.u, band.v, band.values, lines, width, side, before, after, length, stretches, scale)
+    present = wanted[0].present if first == last else wanted[0].present & wanted[-1].present
+    limits = (band.floor - origin) / scale, (band.ceiling - origin) / scale
+    status, steepness, *fitted = _refine(cells, starts, lines, present, first - low, last - low, blur, limits, length, origin / scale)
+    if status != _FITTED:
+        raise NoLineError(_REASONS[status])
+    own_blur = math.sqrt(max(steepness**-2 - width**2 / 16, 0.01))  # Pooling added a little.
+    return Fit(low, cells, origin, scale, own_blur, *fitted)
 
 
 def _room(edge: Candidate, neighbour: Candidate | None, length: float, blur: float) -> float:
@@ -122,46 +86,104 @@ def _room(edge: Candidate, neighbour: Candidate | None, length: float, blur: flo
     return min(window_of(blur), max(gap / 2, 2 * blur + 1))
 
 
-def _enough(sound: Array) -> Array:
-    if np.count_nonzero(sound) < 3:
-        raise NoLineError("too little of the edge beside the guide is straight and clean")
-    return sound
+@step
+def _keep_stretches(weights: Array, starts: Array, sound: Array) -> int:
+    """Zero the weights of the other stretches' cells. Returns how many stretches stay."""
+    count = 0
+    for s in range(len(sound)):
+        count += sound[s]
+        for i in range(starts[s], starts[s] if sound[s] else starts[s + 1]):
+            weights[i] = 0.0
+    return count
 
 
-def _is_drawing(cells: Array, residuals: Array, p: Array) -> bool:
-    """Pure black or white in a sharp picture without noise is paint, not clipping."""
-    u, v, values = cells[: VALUE + 1, : len(residuals)]
-    distances = v - p[m.EDGES + m.OFFSET :: 3, None] - p[m.EDGES + m.SLOPE :: 3, None] * u
-    steps = np.diff(values[np.abs(distances).min(axis=0) > 1.5])
-    return p[m.LOG_BLUR] < math.log(0.55) and np.count_nonzero(np.abs(steps) < 1e-9) > 0.6 * len(steps)
+@step
+def _overlap(p: Array) -> bool:
+    close = False
+    for offset in range(m.EDGES + 3 + m.OFFSET, len(p), 3):
+        close |= p[offset] - p[offset - 3] < 5 * math.exp(p[m.LOG_BLUR])
+    return close
 
 
-def _with_uneven_light(
-    cells: Array, weights: Array, p: Array, free: Array, sensor: m.Sensor, length: float, origin: float
-) -> tuple[Array, Array]:
-    """Light that slopes across the edge scales its contrast too; glare only adds. Take what the pixels allow.
-
-    Leaving the contrast's slope free is always right, but costs a third of the precision.
-    """
-    p, free = p.copy(), free.copy()
-    free[m.FADE_V] = True
-    covariance = m.fit_model(cells, weights, p, free, sensor, 1.0, length / 2, 0.03)[0]
-    level = origin + p[m.LEVEL]
-    glare, light = np.zeros((2, len(p)))
-    glare[m.FADE_V] = light[m.FADE_V] = 1
-    light[m.LEVEL_V] = -1 / level if level > 0.4 else 0
-    misfits = [(rule @ p) ** 2 / (rule @ covariance @ rule) for rule in (glare, light)]
-    rule, misfit = (glare, misfits[0]) if misfits[0] + 6 < misfits[1] else (light, misfits[1])
-    if misfit > 10:
-        return p, covariance
-    lever = covariance @ rule
-    return p - lever * (rule @ p) / (rule @ lever), covariance - np.outer(lever, lever) / (rule @ lever)
+@step
+def _steepness(p: Array) -> float:
+    """One over the blur of the Gaussian that is as steep as the profile."""
+    steepness = 1.0
+    for k in range(len(m.WIDTHS)):
+        steepness += p[m.MIX + k] * (1 / m.WIDTHS[k] - 1)
+    return max(steepness, 0.2) * math.exp(-p[m.LOG_BLUR])
 
 
-def _check_clipping(p: Array, covariance: Array, sensor: m.Sensor) -> None:
-    """An edge's middle must be among the levels that the sensor could show."""
-    contrasts = p[m.EDGES + m.CONTRAST :: 3]
-    middles = p[m.LEVEL] + np.cumsum(contrasts) - contrasts / 2 - contrasts.sum() / 2
-    doubt = np.sqrt(covariance.diagonal()[m.EDGES + m.CONTRAST :: 3]) / np.abs(contrasts)
-    if (middles < sensor.floor).any() or (middles > sensor.ceiling).any() or not (doubt < 0.1).all():
-        raise NoLineError("too much of the edge is clipped to place it: change the exposure")
+@kernel
+def _fit_profile(
+    cells: Array, weights: Array, p: Array, free: Array, sensor: m.Sensor, clipped: bool, half: float
+) -> tuple[Array, Array, float]:
+    """Fit with the profile's shape free, unless that would only take the precision of a thin stripe."""
+    sharp, overlap = p[m.LOG_BLUR] < math.log(0.35), _overlap(p)  # Pixels cannot show a sharper shape.
+    if sharp or overlap:
+        for k in range(m.MIX, m.EDGES):
+            free[k], p[k], free[m.LOG_BLUR] = False, 0.0, True
+        gaussian = m.fit_model(cells, weights, p, free, sensor, 1.0, half, 0.02)
+        plain = p.copy()
+        if sharp:
+            return gaussian
+    for k in range(m.MIX, m.EDGES):
+        free[k] = True
+    shaped = m.fit_model(cells, weights, p, free, sensor, 0.3 if clipped or overlap else 1.0, half, 0.02 if overlap else 0.05)
+    if overlap and len(weights) * ((gaussian[2] / shaped[2]) ** 2 - 1) < 14:
+        for k in range(len(p)):
+            p[k], free[k] = plain[k], free[k] and not m.MIX <= k < m.EDGES
+        return gaussian
+    return shaped
+
+
+@kernel
+def _start(cells: Array, starts: Array, lines: Array, present: Array, blur: float) -> tuple[Array, Array, Array, Array]:
+    """The first parameters, which of them are free, the stretches to trust, and the cells' weights."""
+    stretches, size = len(starts) - 1, m.EDGES + lines.size
+    p, free, sound = np.zeros(size), np.zeros(size, np.bool_), np.zeros(stretches, np.bool_)
+    for k in range(size):
+        free[k] = k != m.FADE_V and not m.MIX <= k < m.EDGES
+        p[k] = lines[(k - m.EDGES) // 3, (k - m.EDGES) % 3] if k >= m.EDGES else 0.0
+    p[m.LOG_BLUR] = math.log(blur)
+    for s in range(stretches):
+        sound[s] = starts[s + 1] > starts[s] and present[(2 * s + 1) * len(present) // (2 * stretches)]
+    return p, free, sound, cells[COUNT, : starts[-1]].copy()
+
+
+@kernel
+def _refine(
+    cells: Array, starts: Array, lines: Array, present: Array, first: int, last: int, blur: float,
+    limits: tuple[float, float], length: float, origin: float,
+) -> tuple[Any, ...]:  # fmt: skip
+    """A Gaussian profile to get near; then the whole profile, on the stretches that agree."""
+    (p, free, sound, weights), half = _start(cells, starts, lines, present, blur), length / 2
+    status = _FITTED if _keep_stretches(weights, starts, sound) >= 3 else _TOO_LITTLE
+    covariance, residuals, noise = m.fit_model(cells, weights, p, free, m.Sensor(-math.inf, math.inf, 0.1), 1.0, half, 0.15)
+    clipped = (limits[0] > -math.inf or limits[1] < math.inf) and not is_drawing(cells, len(weights), p)
+    floor, ceiling = limits if clipped else (-math.inf, math.inf)
+    if clipped:
+        covariance, residuals, noise = m.fit_model(cells, weights, p, free, m.Sensor(floor, ceiling, noise), 1.0, half, 0.01)
+        status = status if shows_middles(p, covariance, floor, ceiling) else _CLIPPED
+    for attempt in range(4):
+        sensor, clean = m.Sensor(floor, ceiling, noise), without_specks(cells, residuals, weights, p)
+        shifts, precisions, misfits = m.stretch_shifts(cells, starts, clean, p, sensor)
+        changed = sound_stretches(shifts[first : last + 1], precisions[first : last + 1], misfits, sound, length, noise)
+        if attempt and not changed:
+            break
+        weights, previous, free[m.LOG_BLUR] = clean, p.copy(), clipped or attempt > 0
+        status = status if _keep_stretches(weights, starts, sound) >= 3 else _TOO_LITTLE
+        covariance, residuals, noise = _fit_profile(cells, weights, p, free, sensor, clipped, half)
+        m.rebase(shifts, previous, p, length)
+        if not (changed or clipped or noise < 0.7 * sensor.noise):
+            break
+    if p[m.LEVEL_V] ** 2 > 9 * covariance[m.LEVEL_V, m.LEVEL_V] and not clipped:
+        previous = p.copy()
+        covariance = with_uneven_light(cells, weights, p, free, m.Sensor(floor, ceiling, noise), half, origin)
+        m.rebase(shifts, previous, p, length)
+    if status == _FITTED and clipped and not shows_middles(p, covariance, floor, ceiling):
+        status = _CLIPPED
+    for k in range(m.EDGES + 3 * first, m.EDGES + 3 * last + 3, 3):
+        steady = p[k] * lines[(k - m.EDGES) // 3, m.CONTRAST] > 0 and covariance[k + m.OFFSET, k + m.OFFSET] < 1e4
+        status = _NO_FIT if status == _FITTED and not steady else status
+    return status, _steepness(p), p, covariance, weights, sound, shifts, precisions, (floor, ceiling, noise)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from cvfit.calipers.cells import COUNT, U, V
-from cvfit.calipers.model import CONTRAST, EDGES, LOG_BLUR, OFFSET, SLOPE
+from cvfit.calipers.cells import COUNT, U, V, place_of
+from cvfit.calipers.model import CONTRAST, EDGES, LOG_BLUR, nearest_edge
 from cvfit.compiled import Array, kernel, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, across
@@ -26,10 +26,8 @@ def without_specks(cells: Array, residuals: Array, weights: Array, p: Array) -> 
     kept = cells[COUNT, : len(residuals)].copy()
     for i in range(len(kept)):
         if abs(residuals[i]) > 4 * noise / math.sqrt(kept[i]) + 0.02 * contrast:
-            nearest = math.inf
-            for first in range(EDGES, len(p), 3):
-                nearest = min(nearest, abs(cells[V, i] - p[first + OFFSET] - p[first + SLOPE] * cells[U, i]))
-            kept[i] *= nearest < clear + 0.5 and abs(residuals[i]) < 1.5 * contrast or nearest < clear / 2
+            nearest = nearest_edge(p, cells[U, i], cells[V, i])
+            kept[i] *= nearest < clear / 2 or (nearest < clear + 0.5 and abs(residuals[i]) < 1.5 * contrast)
     return kept
 
 
@@ -62,11 +60,11 @@ def _strays(points: Array, precisions: Array, sound: Array, scores: Array, scrat
 
 
 @kernel
-def sound_stretches(places: Array, shifts: Array, precisions: Array, misfits: Array, trusted: Array, slack: float) -> Array:
-    """Which stretches show the edges as the `trusted` ones do. `slack` is misfit that is always forgiven."""
-    count = len(places)
+def sound_stretches(shifts: Array, precisions: Array, misfits: Array, trusted: Array, length: float, noise: float) -> bool:
+    """Set `trusted` to the stretches that show the edges as the trusted ones do. Returns whether it changed."""
+    count, slack = len(misfits), (0.02 / noise) ** 2  # A misfit of 2% of the contrast is always forgiven.
     scratch, points, scores, sound = np.empty((3, count)), np.empty((count, 2)), np.zeros(count), np.empty(count, np.bool_)
-    usual = _median_where(misfits, trusted, scratch[0])
+    usual, changed = _median_where(misfits, trusted, scratch[0]), False
     for k in range(count):
         sound[k] = misfits[k] <= 3 * usual + slack
     for e in range(len(shifts)):
@@ -75,9 +73,10 @@ def sound_stretches(places: Array, shifts: Array, precisions: Array, misfits: Ar
             sound[k] &= precisions[e, k] > least
     for e in range(len(shifts)):
         for k in range(count):
-            points[k, 0], points[k, 1] = places[k], shifts[e, k] if sound[k] else 1e6
+            points[k, 0], points[k, 1] = place_of(k, count, length), shifts[e, k] if sound[k] else 1e6
         _strays(points, precisions[e], sound, scores, scratch)
     for k in range(count):  # A flaw spills into the stretches beside it.
         beside_flaw = max(scores[max(k - 1, 0)], scores[min(k + 1, count - 1)]) > 6
-        sound[k] &= scores[k] <= (2.0 if beside_flaw else 3.6)
-    return sound
+        good = sound[k] and scores[k] <= (1.7 if beside_flaw else 3.6)
+        changed, trusted[k] = changed or good != trusted[k], good
+    return changed

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.calipers import model
-from cvfit.calipers.assemble import index_in, line_parts, profile_of, track_of
+from cvfit.calipers.assemble import Track, line_parts, profile_of, sum_of, track_of
 from cvfit.calipers.caliper import Caliper
 from cvfit.calipers.candidates import Candidate
+from cvfit.calipers.cells import place_of
 from cvfit.calipers.refine import Fit, are_close, refine
-from cvfit.calipers.results import Measurement, Search, Stripe
+from cvfit.calipers.results import Measurement, Profile, Stripe
+from cvfit.compiled import frozen
 from cvfit.errors import NoLineError, choice
 from cvfit.features.pairing import BRIGHT, DARK, STROKES
 from cvfit.geometry import record as r
@@ -19,7 +20,7 @@ from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.line import Line
 
 _SEARCHES = (14.0, 50.0, 150.0, 500.0)
-_RESOLVED = 1.3  # blurs: below this, a fainter and wider stripe would look just the same
+_RESOLVED = 1.6  # blurs: below this, a fainter and wider stripe would look just the same
 
 
 def measure_width(
@@ -49,8 +50,7 @@ def measure_width(
     10.5
     """
     kind = choice("stroke", stroke, STROKES)
-    caliper = Caliper(image, start, end, mask, gamma, white_level, camera)
-    with caliper.refusals_drawable():
+    with Caliper(image, start, end, mask, gamma, white_level, camera) as caliper:
         for reach in _SEARCHES if search is None else (search,):
             band, edges = caliper.look(reach)
             pair = _nearest_stripe(edges, caliper, kind)
@@ -61,10 +61,15 @@ def measure_width(
             raise NoLineError(f"no {name} stands out from the noise within {reach:g} px of the guide")
         first, last = pair
         if are_close(edges[first], edges[last]):
-            fits = [refine(band, caliper.length, edges, first, last)]
+            try:
+                fits = [refine(band, caliper.length, edges, first, last)]
+            except NoLineError:
+                if edges[last].offset - edges[first].offset < 2 + 3 * edges[first].blur and not band.clipped:
+                    raise NoLineError("the stripe is too thin to resolve") from None
+                raise
         else:
             fits = [refine(band, caliper.length, edges, k, k) for k in pair]
-        return _stripe(fits, edges[first], edges[last], caliper.search)
+        return _stripe(fits, first, last, caliper)
 
 
 def _nearest_stripe(edges: list[Candidate], caliper: Caliper, kind: int) -> tuple[int, int] | None:
@@ -79,24 +84,29 @@ def _nearest_stripe(edges: list[Candidate], caliper: Caliper, kind: int) -> tupl
     return min(pairs, key=lambda pair: abs(edges[pair[0]].offset + edges[pair[1]].offset), default=None)
 
 
-def _stripe(fits: list[Fit], first: Candidate, last: Candidate, search: Search) -> Stripe:
-    ends = (fits[0], first), (fits[-1], last)
-    middle, gap = track_of((0.5, *ends[0]), (0.5, *ends[1])), track_of((-1.0, *ends[0]), (1.0, *ends[1]))
-    if np.count_nonzero(middle.sound) < 3:
+def _stripe(fits: list[Fit], first: int, last: int, caliper: Caliper) -> Stripe:
+    def blend(a: float, b: float) -> Track:
+        if len(fits) == 1:
+            return track_of(fits[0], first, a, last, b)
+        return sum_of(track_of(fits[0], first, a), track_of(fits[1], last, b))
+
+    middle, gap = blend(0.5, 0.5), blend(-1.0, 1.0)
+    blur = (fits[0].blur + fits[-1].blur) / 2
+    used = np.flatnonzero(middle.sound)
+    if len(used) < 3:
         raise NoLineError("the stripe's two sides are not both clean anywhere along the guide")
-    record, evidence = line_parts(middle, search, 0.0)
-    apart, places = line_parts(gap, search, 1.0)[0], middle.places[middle.sound]
-    stretch = math.hypot(1, middle.line[1])
-    width = float(gap.line @ (1, (places[0] + places[-1]) / 2)) / stretch
-    width_std, blur = math.sqrt(apart[r.OFFSET_VARIANCE]) / stretch, (fits[0].blur + fits[-1].blur) / 2
-    if not (width > _RESOLVED * blur and width > 1.2 and width > 8 * width_std):
+    (record, evidence), apart = line_parts(middle, caliper, 0.0, blur), line_parts(gap, caliper, 1.0, blur)[0]
+    stretch, place = math.hypot(1, middle.line[1]), place_of((used[0] + used[-1]) / 2, len(middle.sound), caliper.length)
+    width, width_std = float(gap.line @ (1, place)) / stretch, math.sqrt(apart[r.OFFSET_VARIANCE]) / stretch
+    if not (width > max(_RESOLVED * blur, 1.2) and (width > 3 * blur or width > 14 * width_std)):
         raise NoLineError(f"the stripe is too thin to resolve under a blur of {blur:.2g} px")
 
-    steps = [fit.scale * fit.p[model.EDGES + 3 * index_in(fit, edge)] for fit, edge in ends]
-    centre = Measurement(record, evidence, search, profile_of(fits, middle, record, search), float(steps[0] - steps[1]) / 2, blur)
-    tracks = [track_of((1.0, *end)) for end in ends]
-    left, right = (Line(*line_parts(track, search, edge.contrast)) for track, (_, edge) in zip(tracks, ends, strict=True))
-    forward = centre.direction @ (search.guide[1] - search.guide[0]) > 0
-    opening = math.degrees(math.atan(tracks[1].line[1]) - math.atan(tracks[0].line[1])) * (1 if forward else -1)
+    forward = bool(record[r.DX] * caliper.frame.dx + record[r.DY] * caliper.frame.dy > 0)
+    order, ends = 1 if forward else -1, [(fits[0], first), (fits[-1], last)]
+    profile = Profile(*frozen(np.hstack([profile_of(fit, middle, forward) for fit in fits[::order]])))
+    steps, tracks = [fit.contrast(k) for fit, k in ends], [track_of(*end) for end in ends]
+    centre = Measurement(record, evidence, caliper.search, profile, (steps[0] - steps[1]) / 2, blur)
+    left, right = [Line(*line_parts(track, caliper, step, blur)) for track, step in zip(tracks, steps, strict=True)][::order]
+    opening = order * math.degrees(math.atan(tracks[1].line[1]) - math.atan(tracks[0].line[1]))
     taper = Estimate(opening, math.degrees(math.sqrt(apart[r.ANGLE_VARIANCE])), apart[r.DOF])
-    return Stripe(centre, (left, right) if forward else (right, left), Estimate(width, width_std, apart[r.DOF]), taper)
+    return Stripe(centre, (left, right), Estimate(width, width_std, apart[r.DOF]), taper)

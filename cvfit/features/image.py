@@ -1,5 +1,6 @@
 """Turning what callers pass as an image into planes of numbers, and a mask."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ def as_image(image: Any) -> Array:
     return array[..., None] if array.ndim == 2 else array
 
 
+@functools.cache
 def type_white(dtype: np.dtype[Any]) -> float:
     """White by convention: the largest value of an integer type, else 1."""
     return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0

@@ -7,6 +7,7 @@ import numpy as np
 
 from cvfit.compiled import Array, frozen
 
+Point = tuple[float, float]
 LARGEST_COORDINATE = 1e100  # Sums of squares must stay inside float64.
 
 
@@ -102,8 +103,8 @@ def finite_points(points: Any, name: str = "points") -> Array:
     return array
 
 
-def as_point(point: Any, name: str) -> Array:
-    array = as_floats(point, name)
-    if array.shape != (2,) or not (np.abs(array) <= LARGEST_COORDINATE).all():
+def as_point(point: Any, name: str) -> Point:
+    values = as_floats(point, name).ravel().tolist()
+    if len(values) != 2 or not abs(values[0]) + abs(values[1]) <= LARGEST_COORDINATE:
         raise ValueError(f"{name} must be a finite point (x, y), not {point!r}")
-    return array
+    return values[0], values[1]

@@ -56,7 +56,7 @@ def waviness(record: Array, points: Array, weights: Array) -> float:
 @step
 def allow_for_smoothing(record: Array, points: Array, weights: Array, smoothing: float, spacing: float) -> None:
     """Widen the textbook covariance of a fit to points found after a blur, on every `spacing`-th row or column."""
-    count, length = record[r.COUNT], record[r.END] - record[r.START]
+    count = record[r.COUNT]
     # A Gaussian blur gives the points of a stretch this long one error between them.
     stretch = 2 * math.sqrt(math.pi) * smoothing
     alike = max(stretch * max(abs(record[r.DX]), abs(record[r.DY])) / spacing, 1.0)
@@ -66,8 +66,15 @@ def allow_for_smoothing(record: Array, points: Array, weights: Array, smoothing:
     wander = waviness(record, points, weights) / variance if variance > 0 and freedom > 4 else 0.0
     widen(record, max(factor, wander))
     record[r.DOF] = min(freedom, WAVES) if wander > 2 * factor else freedom
+    add_phase_error(record, PHASE_ERROR)
+
+
+@inline
+def add_phase_error(record: Array, size: float) -> None:
+    """Allow for an error of `size` px that depends on where the edge falls between two pixels."""
     # The phase turns once for each pixel that the line drifts off an axis or a diagonal.
     slant = min(abs(record[r.DX]), abs(record[r.DY]), abs(abs(record[r.DX]) - abs(record[r.DY])))
-    bias = PHASE_ERROR / max(slant * length, 1.0)
+    length = record[r.END] - record[r.START]
+    bias = size / max(slant * length, 1.0)
     record[r.OFFSET_VARIANCE] += bias * bias
     record[r.ANGLE_VARIANCE] += (2 * bias / length) ** 2
