@@ -89,20 +89,25 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
-def _float_intrinsic(name: str) -> Callable[[float, float], float]:
-    def typed(_: Any, a: Any, b: Any) -> Any:
-        def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-            kind = args[0].type
-            function = builder.module.declare_intrinsic(name, [kind], ir.FunctionType(kind, [kind, kind]))
-            return builder.call(function, args, fastmath=("nnan", "nsz"))
-
-        return a(a, a), emit
-
-    return cast(Callable[[float, float], float], intrinsic(typed))
+def exact(function: Function) -> Function:
+    """An inline step for an `exact_kernel`."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
-# `min` and `max` for floats that are not NaN, in the first one's type. Unlike those, a running one vectorises.
-smaller, larger = _float_intrinsic("llvm.minnum"), _float_intrinsic("llvm.maxnum")
+def _call_llvm(name: str, flags: tuple[str, ...]) -> Callable[..., Any]:
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        kind = args[0].type
+        function = builder.module.declare_intrinsic(name, [kind], ir.FunctionType(kind, [kind] * len(args)))
+        return builder.call(function, args, fastmath=flags)
+
+    return emit
+
+
+# `min` and `max` for floats that are not NaN, in the first one's type. A running one vectorises, unlike theirs.
+smaller: Callable[[Any, Any], float] = intrinsic(lambda _, a, b: (a(a, a), _call_llvm("llvm.minnum", ("nnan", "nsz"))))
+larger: Callable[[Any, Any], float] = intrinsic(lambda _, a, b: (a(a, a), _call_llvm("llvm.maxnum", ("nnan", "nsz"))))
+# a * b + c, rounded once.
+fused: Callable[[float, float, float], float] = intrinsic(lambda _, a, b, c: (a(a, a, a), _call_llvm("llvm.fma", ())))
 
 
 def frozen(array: Array) -> Array:
