@@ -78,7 +78,7 @@ def detect_lines(
     [ 0.  0. 90. 90.]
     """
     picture, limit = as_picture(image, mask), angle_limit(angle)
-    of_strokes, lens = choice("kind", kind, KINDS) == 1, as_camera(camera, picture.pixels.shape)
+    of_strokes, lens = choice("kind", kind, KINDS) == 1, as_camera(camera, picture.shape)
     choice("stroke", stroke, STROKES)
     shortest = MIN_LENGTH if min_length is None else positive("min_length", min_length, or_zero=True)
     gap = (10.0 if ignore_polarity else 3.0) if max_gap is None else positive("max_gap", max_gap, or_zero=True)
@@ -101,8 +101,8 @@ def detect_lines(
     else:
         reaches, extensions = follow_ink(pieces, points, starts, strokes.grey, gap, float(max_width))
     pairs = find_neighbours(pieces, owners, reaches, extensions)
-    if lens is not None:
-        _undistort(traced, lens)
+    if lens is not None or any(picture.origin):
+        _relocate(traced, picture.origin, lens)
 
     costs = misfits(pieces, pairs, bool(ignore_polarity))
     rings = merge(pieces, pairs, np.argsort(costs)[: np.count_nonzero(costs < 4)], bool(ignore_polarity))
@@ -126,11 +126,11 @@ def _trace(crests: Crests, widths: Array, shape: tuple[int, int], seed_spacing: 
     return Traced(pieces[: state[1]], points[: starts[state[1]]], starts, owners)
 
 
-def _undistort(traced: Traced, camera: Camera) -> None:
-    """Pieces are short enough to be found in the bent image. They are joined in the straight one."""
+def _relocate(traced: Traced, origin: tuple[int, int], camera: Camera | None) -> None:
+    """Into the coordinates of the result. Pieces are short enough to be found in a bent image, but not joined."""
     pieces, points, starts, _ = traced
-    points[:] = camera.undistort(points)
-    pieces[:, p.X1 : p.Y2 + 1] = camera.undistort(pieces[:, p.X1 : p.Y2 + 1].reshape(-1, 2)).reshape(-1, 4)
+    for places in (points, pieces[:, p.X1 : p.Y1 + 1], pieces[:, p.X2 : p.Y2 + 1]):
+        places[:] = places + origin if camera is None else camera.undistort(places + origin)
     _renew_moments(pieces, points.astype(np.float64), starts)
 
 

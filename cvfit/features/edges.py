@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from cvfit.compiled import Array, kernel
-from cvfit.features.crests import Settings, find_crests
+from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y
-from cvfit.features.image import as_picture
+from cvfit.features.image import Picture, as_picture
 from cvfit.features.noise import image_levels
 from cvfit.geometry.points import Features
 
@@ -34,18 +34,18 @@ def find_edges(image: Any, *, smoothing: float | None = None, min_contrast: floa
     """
     picture = as_picture(image, mask)
     crests = find_crests(picture, image_levels(picture), Settings(smoothing, min_contrast, 1.0, SIGMAS, False))
-    return as_features(crests.table, picture.span, crests.smoothing)
+    return as_features(crests, picture)
 
 
-def as_features(table: Array, span: float, smoothing: float, strokes: bool = False) -> Features:
-    return Features(*_unpack(table, span), smoothing, strokes)
+def as_features(crests: Crests, picture: Picture, strokes: bool = False) -> Features:
+    return Features(*_unpack(crests.table, picture.span, *picture.origin), crests.smoothing, strokes)
 
 
 @kernel
-def _unpack(table: Array, span: float) -> tuple[Array, Array, Array]:
+def _unpack(table: Array, span: float, left: int, top: int) -> tuple[Array, Array, Array]:
     points, strength = np.empty((len(table), 2)), np.empty(len(table))
     normals = np.empty((len(table), 2), np.float32)
     for i in range(len(table) if table.shape[1] == COLUMNS else 0):
-        points[i, 0], points[i, 1], strength[i] = table[i, X], table[i, Y], abs(table[i, STRENGTH]) * span
+        points[i, 0], points[i, 1], strength[i] = np.float64(table[i, X]) + left, np.float64(table[i, Y]) + top, abs(table[i, STRENGTH]) * span
         normals[i, 0], normals[i, 1] = table[i, NX], table[i, NY]
     return points, normals, strength

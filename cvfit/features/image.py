@@ -15,6 +15,8 @@ class Picture(NamedTuple):
     valid: Array | None  # (H, W) booleans; None when every pixel is
     low: float
     span: float  # of the valid values; 0 for a flat or empty image
+    origin: tuple[int, int]  # (x, y) of `pixels` in the image: they are cut down to the mask
+    shape: tuple[int, int]  # of the whole image
 
 
 def as_image(image: Any) -> Array:
@@ -68,6 +70,11 @@ def as_picture(image: Any, mask: Any = None) -> Picture:
     valid = None if mask is None else as_mask(mask, pixels.shape)
     if isinstance(image, np.ma.MaskedArray):
         valid = _both(valid, ~np.ma.getmaskarray(image).reshape(*pixels.shape[:2], -1).any(axis=2))
+    shape, left, top = pixels.shape[:2], 0, 0
+    if valid is not None and valid.any():
+        (top, bottom), (left, right) = (np.flatnonzero(valid.any(axis))[[0, -1]] + (0, 1) for axis in (1, 0))
+        pixels, valid = pixels[top:bottom, left:right], valid[top:bottom, left:right]
+        valid = None if valid.all() else valid
     if pixels.dtype == bool:
         pixels = pixels.astype(np.uint8)
     low, high = _limits(pixels, valid)
@@ -76,7 +83,7 @@ def as_picture(image: Any, mask: Any = None) -> Picture:
         low, high = _limits(pixels, valid)
     if high - low == np.inf:
         raise ValueError("image values span more than a float can hold: scale them down")
-    return Picture(pixels, valid, low, high - low)
+    return Picture(pixels, valid, low, high - low, (int(left), int(top)), shape)
 
 
 def _both(first: Array | None, second: Array) -> Array:

@@ -37,7 +37,7 @@ def find_keypoints(image: Any, *, kind: str = "corners", min_contrast: float | N
         floor = positive("min_contrast", min_contrast, or_zero=True) / picture.span
         points, strength = finder(_planes(picture), 0.0, max(floor, 1e-5), 0.0)
     order = np.argsort(-strength, kind="stable")
-    return Features(points[order], None, strength[order] * picture.span)
+    return Features(points[order] + picture.origin, None, strength[order] * picture.span)
 
 
 def _planes(picture: Picture) -> Array:

@@ -24,14 +24,9 @@ class Levels(NamedTuple):
 
 def image_levels(picture: Picture) -> Levels:
     pixels, valid = picture.pixels, picture.valid
-    if not picture.span:
+    if not picture.span or min(pixels.shape[:2]) < PATCH:
         return Levels(0.0, 0.0, 0.0)
-    top, left, bottom, right = 0, 0, *pixels.shape[:2]
-    if valid is not None:  # Spend the patches where the mask is.
-        (top, bottom), (left, right) = (np.flatnonzero(valid.any(axis))[[0, -1]] + (0, 1) for axis in (1, 0))
-    if min(bottom - top, right - left) < PATCH:
-        return Levels(0.0, 0.0, 0.0)
-    rows, columns = top + _patch_lines(bottom - top), left + _patch_lines(right - left)
+    rows, columns = _patch_lines(pixels.shape[0]), _patch_lines(pixels.shape[1])
     sample = normalised(picture, pixels[rows].take(columns, axis=1))
     if valid is not None:
         sample[~valid[rows][:, columns]] = np.nan

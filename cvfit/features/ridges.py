@@ -51,7 +51,7 @@ def find_ridges(
     picture = as_picture(image, mask)
     settings = Settings(smoothing, min_contrast, SMOOTHING, _SIGMAS, False)
     centres = find_strokes(picture, image_levels(picture), settings, stroke, max_width).centres
-    return as_features(centres.table, picture.span, centres.smoothing, True)
+    return as_features(centres, picture, True)
 
 
 def find_strokes(picture: Picture, levels: Levels, settings: Settings, stroke: str, max_width: float) -> Strokes:
