@@ -52,14 +52,18 @@ def _combine(
             row = m.EDGES + 3 * edge + m.OFFSET + j
             line[j] += weight * p[row]
             for k in range(4):
-                errors[j, k % 2] += weight * weights[k // 2] * covariance[row, m.EDGES + 3 * edges[k // 2] + m.OFFSET + k % 2]
+                errors[j, k % 2] += (
+                    weight * weights[k // 2] * covariance[row, m.EDGES + 3 * edges[k // 2] + m.OFFSET + k % 2]
+                )
         for s in range(count):
             sums[s], variances[s] = sums[s] + weight * shifts[edge, s], variances[s] + weight**2 / precisions[edge, s]
     return line, errors, sums, variances
 
 
 @kernel
-def _record_of(parts: tuple[Array, ...], guide: tuple[float, ...], length: float, side: float, blur: float) -> tuple[Array, Array]:
+def _record_of(
+    parts: tuple[Array, ...], guide: tuple[float, ...], length: float, side: float, blur: float
+) -> tuple[Array, Array]:
     """A track's record and points in image coordinates, its errors widened if the points wander."""
     track, frame = Track(*parts), Axis(*guide)
     offset, slope, count = track.line[0], track.line[1], len(track.sound)
@@ -126,7 +130,10 @@ def _binned(
         count += total > 0
     model, profile = m.predict(sums[U, :count], sums[V, :count], p, m.Sensor(*sensor)), np.empty((3, count))
     for k in range(count):
-        distance, j = (sums[V, k] - line[0] - line[1] * sums[U, k]) / math.sqrt(1 + line[1] ** 2), k if forward else count - 1 - k
+        distance, j = (
+            (sums[V, k] - line[0] - line[1] * sums[U, k]) / math.sqrt(1 + line[1] ** 2),
+            k if forward else count - 1 - k,
+        )
         profile[0, j] = distance if forward else -distance
         profile[1, j], profile[2, j] = origin + scale * sums[VALUE, k], origin + scale * model[k]
     return profile

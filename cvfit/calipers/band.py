@@ -71,7 +71,9 @@ def read_band(pixels: Array, mask: Array | None, search: Search, reach: float, l
 
 
 @kernel
-def _pixels_beside(axis: tuple[float, ...], half: float, reach: float, height: int, width: int) -> tuple[Array, Array, Array]:
+def _pixels_beside(
+    axis: tuple[float, ...], half: float, reach: float, height: int, width: int
+) -> tuple[Array, Array, Array]:
     """The flat index, u and v of each pixel in the rectangle |u| <= half, |v| <= reach."""
     frame = Axis(*axis)
     rise = half * abs(frame.dy) + reach * abs(frame.dx)
@@ -88,7 +90,11 @@ def _pixels_beside(axis: tuple[float, ...], half: float, reach: float, height: i
             size = min(int(right) + 1 - first, most - count)
             row_cells, row_u, row_v = cells[count:], u[count:], v[count:]
             for k in range(size):
-                row_cells[k], row_u[k], row_v[k] = y * width + first + k, along(frame, first + k, y), across(frame, first + k, y)
+                row_cells[k], row_u[k], row_v[k] = (
+                    y * width + first + k,
+                    along(frame, first + k, y),
+                    across(frame, first + k, y),
+                )
             count += size
     return cells[:count], u[:count], v[:count]
 

@@ -27,7 +27,10 @@ class Caliper:
         self.mask = None if mask is None else np.asarray(mask)
         if self.mask is not None and self.mask.shape != (height, width):
             raise ValueError(f"mask must be an array of the image's shape {(height, width)}, not {self.mask.shape}")
-        guide, lens = _inside(as_point(start, "start"), as_point(end, "end"), width, height), as_camera(camera, (height, width))
+        guide, lens = (
+            _inside(as_point(start, "start"), as_point(end, "end"), width, height),
+            as_camera(camera, (height, width)),
+        )
         self.search = Search(frozen(guide if lens is None else lens.undistort(guide)), 0.0, lens)
         self.frame, self.length = frame_of(self.search.guide)
 

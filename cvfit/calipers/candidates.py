@@ -36,7 +36,9 @@ def find_candidates(band: Band, length: float, search: float, reach: float) -> l
     ]
     if len(found) < 2:
         return found
-    return sorted((edge for edge in found if not any(_outshone(edge, other) for other in found)), key=lambda e: e.offset)
+    return sorted(
+        (edge for edge in found if not any(_outshone(edge, other) for other in found)), key=lambda e: e.offset
+    )
 
 
 def _outshone(edge: Candidate, other: Candidate) -> bool:
@@ -83,7 +85,9 @@ def _differentiate(profiles: Array, taps: Array, slopes: Array, scratch: Array) 
             slopes[part, column] = 0.0 if math.isnan(slope) else slope - even
             if part and slopes[part, column] and slopes[part - 1, column]:  # Edges cancel between parts.
                 scratch[count], count = abs(slopes[part, column] - slopes[part - 1, column]), count + 1
-    noise = 1.05 * kth_smallest(scratch[:count], count // 2) if 2 * count > parts * (columns - 2 * len(taps)) / 4 else 0.0
+    noise = (
+        1.05 * kth_smallest(scratch[:count], count // 2) if 2 * count > parts * (columns - 2 * len(taps)) / 4 else 0.0
+    )
     return max(noise, 0.01 * largest)
 
 
@@ -114,7 +118,9 @@ def _best_line(slopes: Array, lean: int, totals: Array) -> tuple[int, int, float
 def _take_lobe(row: Array, column: int, sign: float, noise: float) -> tuple[float, float, float]:
     """Remove the bump of this sign at about `column`. Returns its height, area and centre."""
     column = min(max(column, 2), len(row) - 3)
-    column += 1 if sign * row[column + 1] > sign * row[column] else -1 if sign * row[column - 1] > sign * row[column] else 0
+    column += (
+        1 if sign * row[column + 1] > sign * row[column] else -1 if sign * row[column - 1] > sign * row[column] else 0
+    )
     height, area, moment = max(sign * row[column], 0.0), 0.0, 0.0
     for heading in (-1, 1):
         k, lowest = column + (heading > 0), height
@@ -149,9 +155,19 @@ def _strongest_edges(profiles: Array, smoothing: float, lean: int) -> tuple[Arra
         for part in range(parts):
             present[count, part] = lobes[0, part] > 0.4 * usual
             if present[count, part]:
-                height, area, shift, seen = height + lobes[0, part], area + lobes[1, part], shift + lobes[2, part], seen + 1
+                height, area, shift, seen = (
+                    height + lobes[0, part],
+                    area + lobes[1, part],
+                    shift + lobes[2, part],
+                    seen + 1,
+                )
         if seen and usual > 0.4 * abs(total) / parts:  # Otherwise a speck made the whole sum.
             blur = math.sqrt(max((area / height) ** 2 / (2 * math.pi) - smoothing**2, 0.3))
-            table[count, 0], table[count, 1], table[count, 2], table[count, 3] = column + shift / seen, tilt, sign * area / seen, blur
+            table[count, 0], table[count, 1], table[count, 2], table[count, 3] = (
+                column + shift / seen,
+                tilt,
+                sign * area / seen,
+                blur,
+            )
             count += 1
     return table[:count], present[:count]

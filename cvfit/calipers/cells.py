@@ -60,7 +60,11 @@ def pool(
             cell = sums[4 * (stretch * columns + column) :]
             if cell[COUNT]:
                 share = 1 / cell[COUNT]
-                cells[U, count], cells[V, count], cells[VALUE, count] = cell[U] * share, cell[V] * share, cell[VALUE] * share
+                cells[U, count], cells[V, count], cells[VALUE, count] = (
+                    cell[U] * share,
+                    cell[V] * share,
+                    cell[VALUE] * share,
+                )
                 cells[COUNT, count], origin, count = cell[COUNT], origin + cell[VALUE] * share, count + 1
         starts[stretch + 1] = count
     origin /= max(count, 1)

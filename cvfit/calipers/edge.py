@@ -64,7 +64,9 @@ def measure_edge(
         fit = refine(band, caliper.length, edges, index, index)
     track, contrast = track_of(fit, index), fit.contrast(index)
     profile = Profile(*profile_of(fit, track, contrast > 0))
-    return Measurement(*line_parts(track, caliper, contrast, fit.blur), caliper.search, profile, abs(contrast), fit.blur)
+    return Measurement(
+        *line_parts(track, caliper, contrast, fit.blur), caliper.search, profile, abs(contrast), fit.blur
+    )
 
 
 def _selected(edges: list[Candidate], fitting: list[int], which: int) -> int:

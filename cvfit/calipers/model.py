@@ -124,7 +124,9 @@ def _invert(matrix: Array) -> None:
 
 
 @step
-def _normal_equations(rows: Array, weights: Array, residuals: Array, free: Array, weighted: Array, matrix: Array, pull: Array) -> None:
+def _normal_equations(
+    rows: Array, weights: Array, residuals: Array, free: Array, weighted: Array, matrix: Array, pull: Array
+) -> None:
     for j in range(len(free)):
         for k in range(j + 1):
             matrix[j, k] = matrix[k, j] = 0.0
@@ -184,9 +186,7 @@ def fit_model(
 
 
 @kernel
-def stretch_shifts(
-    cells: Array, starts: Array, weights: Array, p: Array, sensor: Sensor
-) -> tuple[Array, Array, Array]:
+def stretch_shifts(cells: Array, starts: Array, weights: Array, p: Array, sensor: Sensor) -> tuple[Array, Array, Array]:
     """How far each edge lies from its line in each stretch, the precision of that, and what misfit is left.
 
     The misfit is the mean square of the stretch's cells, in pixel noises.
@@ -225,7 +225,9 @@ def rebase(shifts: Array, previous: Array, p: Array, length: float) -> None:
     for e in range(len(shifts)):
         offset, slope = EDGES + 3 * e + OFFSET, EDGES + 3 * e + SLOPE
         for s in range(shifts.shape[1]):
-            shifts[e, s] -= p[offset] - previous[offset] + (p[slope] - previous[slope]) * place_of(s, shifts.shape[1], length)
+            shifts[e, s] -= (
+                p[offset] - previous[offset] + (p[slope] - previous[slope]) * place_of(s, shifts.shape[1], length)
+            )
 
 
 @inline

@@ -69,10 +69,14 @@ def refine(band: Band, length: float, edges: list[Candidate], first: int, last: 
     lines = np.array([(edge.contrast / scale, edge.offset, edge.slope) for edge in group])
     # Clipping puts a kink in the profile, and between close edges its tails matter: both need more bins.
     width, side = (blur / 8, 60) if band.clipped else (blur / 2.5, 11 * min(len(group), 2))
-    cells, starts, origin = pool(band.u, band.v, band.values, lines, width, side, before, after, length, stretches, scale)
+    cells, starts, origin = pool(
+        band.u, band.v, band.values, lines, width, side, before, after, length, stretches, scale
+    )
     present = wanted[0].present if first == last else wanted[0].present & wanted[-1].present
     limits = (band.floor - origin) / scale, (band.ceiling - origin) / scale
-    status, steepness, *fitted = _refine(cells, starts, lines, present, first - low, last - low, blur, limits, length, origin / scale)
+    status, steepness, *fitted = _refine(
+        cells, starts, lines, present, first - low, last - low, blur, limits, length, origin / scale
+    )
     if status != _FITTED:
         raise NoLineError(_REASONS[status])
     own_blur = math.sqrt(max(steepness**-2 - width**2 / 16, 0.01))  # Pooling added a little.
@@ -129,7 +133,9 @@ def _fit_profile(
             return gaussian
     for k in range(m.MIX, m.EDGES):
         free[k] = True
-    shaped = m.fit_model(cells, weights, p, free, sensor, 0.3 if clipped or overlap else 1.0, half, 0.02 if overlap else 0.05)
+    shaped = m.fit_model(
+        cells, weights, p, free, sensor, 0.3 if clipped or overlap else 1.0, half, 0.02 if overlap else 0.05
+    )
     if overlap and len(weights) * ((gaussian[2] / shaped[2]) ** 2 - 1) < 14:
         for k in range(len(p)):
             p[k], free[k] = plain[k], free[k] and not m.MIX <= k < m.EDGES
@@ -159,11 +165,15 @@ def _refine(
     """A Gaussian profile to get near; then the whole profile, on the stretches that agree."""
     (p, free, sound, weights), half = _start(cells, starts, lines, present, blur), length / 2
     status = _FITTED if _keep_stretches(weights, starts, sound) >= 3 else _TOO_LITTLE
-    covariance, residuals, noise = m.fit_model(cells, weights, p, free, m.Sensor(-math.inf, math.inf, 0.1), 1.0, half, 0.15)
+    covariance, residuals, noise = m.fit_model(
+        cells, weights, p, free, m.Sensor(-math.inf, math.inf, 0.1), 1.0, half, 0.15
+    )
     clipped = (limits[0] > -math.inf or limits[1] < math.inf) and not is_drawing(cells, len(weights), p)
     floor, ceiling = limits if clipped else (-math.inf, math.inf)
     if clipped:
-        covariance, residuals, noise = m.fit_model(cells, weights, p, free, m.Sensor(floor, ceiling, noise), 1.0, half, 0.01)
+        covariance, residuals, noise = m.fit_model(
+            cells, weights, p, free, m.Sensor(floor, ceiling, noise), 1.0, half, 0.01
+        )
         status = status if shows_middles(p, covariance, floor, ceiling) else _CLIPPED
     for attempt in range(4):
         sensor, clean = m.Sensor(floor, ceiling, noise), without_specks(cells, residuals, weights, p)

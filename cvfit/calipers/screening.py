@@ -60,10 +60,17 @@ def _strays(points: Array, precisions: Array, sound: Array, scores: Array, scrat
 
 
 @kernel
-def sound_stretches(shifts: Array, precisions: Array, misfits: Array, trusted: Array, length: float, noise: float) -> bool:
+def sound_stretches(
+    shifts: Array, precisions: Array, misfits: Array, trusted: Array, length: float, noise: float
+) -> bool:
     """Set `trusted` to the stretches that show the edges as the trusted ones do. Returns whether it changed."""
     count, slack = len(misfits), (0.02 / noise) ** 2  # A misfit of 2% of the contrast is always forgiven.
-    scratch, points, scores, sound = np.empty((3, count)), np.empty((count, 2)), np.zeros(count), np.empty(count, np.bool_)
+    scratch, points, scores, sound = (
+        np.empty((3, count)),
+        np.empty((count, 2)),
+        np.zeros(count),
+        np.empty(count, np.bool_),
+    )
     usual, changed = _median_where(misfits, trusted, scratch[0]), False
     for k in range(count):
         sound[k] = misfits[k] <= 3 * usual + slack

@@ -96,7 +96,10 @@ def _stripe(fits: list[Fit], first: int, last: int, caliper: Caliper) -> Stripe:
     if len(used) < 3:
         raise NoLineError("the stripe's two sides are not both clean anywhere along the guide")
     (record, evidence), apart = line_parts(middle, caliper, 0.0, blur), line_parts(gap, caliper, 1.0, blur)[0]
-    stretch, place = math.hypot(1, middle.line[1]), place_of((used[0] + used[-1]) / 2, len(middle.sound), caliper.length)
+    stretch, place = (
+        math.hypot(1, middle.line[1]),
+        place_of((used[0] + used[-1]) / 2, len(middle.sound), caliper.length),
+    )
     width, width_std = float(gap.line @ (1, place)) / stretch, math.sqrt(apart[r.OFFSET_VARIANCE]) / stretch
     if not (width > max(_RESOLVED * blur, 1.2) and (width > 3 * blur or width > 14 * width_std)):
         raise NoLineError(f"the stripe is too thin to resolve under a blur of {blur:.2g} px")
@@ -106,7 +109,9 @@ def _stripe(fits: list[Fit], first: int, last: int, caliper: Caliper) -> Stripe:
     profile = Profile(*frozen(np.hstack([profile_of(fit, middle, forward) for fit in fits[::order]])))
     steps, tracks = [fit.contrast(k) for fit, k in ends], [track_of(*end) for end in ends]
     centre = Measurement(record, evidence, caliper.search, profile, (steps[0] - steps[1]) / 2, blur)
-    left, right = [Line(*line_parts(track, caliper, step, blur)) for track, step in zip(tracks, steps, strict=True)][::order]
+    left, right = [Line(*line_parts(track, caliper, step, blur)) for track, step in zip(tracks, steps, strict=True)][
+        ::order
+    ]
     opening = order * math.degrees(math.atan(tracks[1].line[1]) - math.atan(tracks[0].line[1]))
     taper = Estimate(opening, math.degrees(math.sqrt(apart[r.ANGLE_VARIANCE])), apart[r.DOF])
     return Stripe(centre, (left, right), Estimate(width, width_std, apart[r.DOF]), taper)

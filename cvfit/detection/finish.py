@@ -81,7 +81,15 @@ def fit_all(
         piece, m, own = pieces[lines[k]], p.moments_of(pieces, lines[k]), evidence[bounds[k] : bounds[k + 1]]
         _collect(points, starts, rings, lines[k], own)
         axis = principal_axis(m)
-        _fit(records[k], own, weights[bounds[k] : bounds[k + 1]], piece, axis, math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight), smoothing)
+        _fit(
+            records[k],
+            own,
+            weights[bounds[k] : bounds[k + 1]],
+            piece,
+            axis,
+            math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight),
+            smoothing,
+        )
         if piece[p.WIDTH] == 0 and piece[p.SIDE_X] ** 2 + piece[p.SIDE_Y] ** 2 > (0.7 * m.weight) ** 2:
             face(records[k], piece[p.SIDE_X], piece[p.SIDE_Y])
     for i in range(len(used)):

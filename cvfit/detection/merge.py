@@ -8,7 +8,6 @@ from cvfit.compiled import Array, inline, kernel, step
 from cvfit.detection import pieces as p
 from cvfit.geometry.moments import Axis, Moments, across, along, combined, principal_axis, spread
 
-
 # How far (rms, px) a joint line may stray from each part's own. The least covers the staircase of a
 # jagged drawing; parts with more scatter are allowed more.
 _LEAST_STRAIN, _MOST_STRAIN = 0.3, 0.55
@@ -35,7 +34,9 @@ def _misfit(pieces: Array, a: int, b: int, ignore_polarity: bool) -> float:
         return math.inf
     axis, own_a, own_b = principal_axis(combined(first, second)), _scatter(first), _scatter(second)
     noise = (own_a + own_b) / (first.weight + second.weight)
-    allowed = min(_LEAST_STRAIN**2 + 4 * noise, _MOST_STRAIN**2)
+    # A ruled line on a curled page is still one line, while a straight one would stay on or by its ink.
+    width = (pieces[a, p.WIDTH] + pieces[b, p.WIDTH]) / (first.weight + second.weight)
+    allowed = min(_LEAST_STRAIN**2 + (30 if width else 4) * noise, (_MOST_STRAIN + 0.3 * min(width, 4.0)) ** 2)
     # A short piece knows its own line poorly, and is often bent by the corner beside it.
     misfit_a = _strain(first, own_a, axis) / (allowed + 1.5 / first.weight)
     return max(misfit_a, _strain(second, own_b, axis) / (allowed + 1.5 / second.weight))

@@ -103,7 +103,9 @@ def _grow(
                 first, second = second, first
                 if not _continues(table, cells[first], course, two_sided, _FACING, rule):
                     continue
-            elif abs(course.nx * course.ny) > 0.35 and _continues(table, cells[second], course, two_sided, _FACING, rule):
+            elif abs(course.nx * course.ny) > 0.35 and _continues(
+                table, cells[second], course, two_sided, _FACING, rule
+            ):
                 cells[second] = 0  # A diagonal edge passes through both.
             i, cells[first] = np.uint32(cells[first] - 1), 0
             u, v = np.float64(table[i, column_u] - u0), np.float64(table[i, column_v] - v0)
@@ -122,7 +124,9 @@ def _grow(
 
 
 @inline
-def _summarise(table: Array, widths: Array, members: Array, points: Array, piece: Array, cells: Array, columns: int, label: int) -> None:
+def _summarise(
+    table: Array, widths: Array, members: Array, points: Array, piece: Array, cells: Array, columns: int, label: int
+) -> None:
     """Copy the members' positions to `points`, and sum what merging needs to know of them."""
     strength = side_x = side_y = width = 0.0
     for k in range(len(members)):
@@ -138,7 +142,15 @@ def _summarise(table: Array, widths: Array, members: Array, points: Array, piece
 
 @kernel
 def trace(
-    table: Array, widths: Array, seeds: Array, owners: Array, rule: Tolerance, points: Array, pieces: Array, starts: Array, state: Array
+    table: Array,
+    widths: Array,
+    seeds: Array,
+    owners: Array,
+    rule: Tolerance,
+    points: Array,
+    pieces: Array,
+    starts: Array,
+    state: Array,
 ) -> bool:
     """Fill `pieces`; piece k's points are `points[starts[k]:starts[k + 1]]`.
 

@@ -14,7 +14,9 @@ from cvfit.geometry.points import Features
 SIGMAS = 4.2  # Noise alone passes at about one pixel in 15,000.
 
 
-def find_edges(image: Any, *, smoothing: float | None = None, min_contrast: float | None = None, mask: Any = None) -> Features:
+def find_edges(
+    image: Any, *, smoothing: float | None = None, min_contrast: float | None = None, mask: Any = None
+) -> Features:
     """Points on the image's edges, about one per pixel of length, with normals and strength.
 
     Args:
@@ -46,6 +48,10 @@ def _unpack(table: Array, span: float, left: int, top: int) -> tuple[Array, Arra
     points, strength = np.empty((len(table), 2)), np.empty(len(table))
     normals = np.empty((len(table), 2), np.float32)
     for i in range(len(table) if table.shape[1] == COLUMNS else 0):
-        points[i, 0], points[i, 1], strength[i] = np.float64(table[i, X]) + left, np.float64(table[i, Y]) + top, abs(table[i, STRENGTH]) * span
+        points[i, 0], points[i, 1], strength[i] = (
+            np.float64(table[i, X]) + left,
+            np.float64(table[i, Y]) + top,
+            abs(table[i, STRENGTH]) * span,
+        )
         normals[i, 0], normals[i, 1] = table[i, NX], table[i, NY]
     return points, normals, strength

@@ -75,7 +75,9 @@ def _colour_gradient(planes: Array, y: int, gx: Array, gy: Array, power: Array) 
 
 
 @step
-def _mark_peaks(gx: Array, gy: Array, power: Array, row: int, floor: float, lean: float, wanted: Array, marks: Array) -> None:
+def _mark_peaks(
+    gx: Array, gy: Array, power: Array, row: int, floor: float, lean: float, wanted: Array, marks: Array
+) -> None:
     """Mark the pixels that top both neighbours along the axis nearer to their gradient.
 
     `wanted` holds, for each column, how far from upright and how far from flat an edge may be (as tangents).
@@ -100,7 +102,9 @@ def _marks_as_bits(words: Array, first: int) -> int:
 
 
 @step
-def _gather(gx: Array, gy: Array, power: Array, row: int, y: int, lean: float, words: Array, peaks: Array, count: int) -> int:
+def _gather(
+    gx: Array, gy: Array, power: Array, row: int, y: int, lean: float, words: Array, peaks: Array, count: int
+) -> int:
     """Append each marked pixel to `peaks`: its place, its gradient, and five powers across its edge."""
     width = len(gx)
     for block in range(len(words) // 8):
@@ -109,7 +113,10 @@ def _gather(gx: Array, gy: Array, power: Array, row: int, y: int, lean: float, w
             x, k = np.uint64(64 * block) + trailing_zeros(bits), np.uint64(count)
             bits, count = bits & (bits - np.uint64(1)), count + 1
             # The stride is 1 across an upright edge and a row across a flat one, found without a branch.
-            cell, stride = np.int64(x) + row * width, int((width + 1) / 2 + math.copysign((width - 1) / 2, abs(gy[x]) - lean * abs(gx[x]) - f32(1e-30)))
+            cell, stride = (
+                np.int64(x) + row * width,
+                int((width + 1) / 2 + math.copysign((width - 1) / 2, abs(gy[x]) - lean * abs(gx[x]) - f32(1e-30))),
+            )
             peaks[0, k], peaks[1, k], peaks[2, k], peaks[3, k] = np.int32(x), y, gx[x], gy[x]
             for j in range(5):
                 peaks[4 + j, k] = power[np.uint64(cell + (j - 2) * stride)]

@@ -16,7 +16,9 @@ KINDS = ("corners", "blobs")
 _LEVELS_PER_OCTAVE, _FIRST_SCALE, _OCTAVES = 3, 1.2, 5  # blobs of about 2 to 100 px across
 
 
-def find_keypoints(image: Any, *, kind: str = "corners", min_contrast: float | None = None, mask: Any = None) -> Features:
+def find_keypoints(
+    image: Any, *, kind: str = "corners", min_contrast: float | None = None, mask: Any = None
+) -> Features:
     """Corners, or the centres of dark and bright spots, strongest first. They have no normals.
 
     Args:

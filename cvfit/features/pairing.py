@@ -44,7 +44,9 @@ def _link(edges: Array, axis: int, max_width: float, latest: Array, earlier: Arr
 
 
 @step
-def _first_is_stroke(edges: Array, following: Array, i: int, axis: int, grey: Array, usual: float, reach: float) -> bool:
+def _first_is_stroke(
+    edges: Array, following: Array, i: int, axis: int, grey: Array, usual: float, reach: float
+) -> bool:
     """Whether a chain starts with a stroke, by a vote of what marks a background.
 
     It lies beyond both ends of the chain, is wider than the strokes, and is the image's usual shade.
@@ -78,7 +80,9 @@ def _write_centre(edges: Array, i: int, j: int, axis: int, centre: Array) -> boo
 
 
 @kernel
-def stroke_centres(edges: Array, axis: int, grey: Array, usual: float, stroke: int, max_width: float) -> tuple[Array, Array]:
+def stroke_centres(
+    edges: Array, axis: int, grey: Array, usual: float, stroke: int, max_width: float
+) -> tuple[Array, Array]:
     """From the edges that rows (axis 0) or columns cut: centre points, and widths, negative for dark strokes."""
     centres, widths = np.empty((len(edges), COLUMNS), np.float32), np.empty(len(edges), np.float32)
     earlier, following, count = np.empty(len(edges), np.int32), np.empty(len(edges), np.int32), 0

@@ -59,7 +59,10 @@ def _total(x: Array, y: Array, basis: Basis, names: Sequence[str], solver: int) 
     if values[-2] - values[-1] <= 1e-12 * values[-2]:
         raise ValueError("the TLS solution is not unique: [X | y] is equally thin in more than one direction")
     normal = vectors[-1]
-    if abs(normal[d]) * np.linalg.norm(centred[:, d]) <= 1e-13 * np.abs(normal) @ np.linalg.norm(centred, axis=0) and values[-1] > 0:
+    if (
+        abs(normal[d]) * np.linalg.norm(centred[:, d]) <= 1e-13 * np.abs(normal) @ np.linalg.norm(centred, axis=0)
+        and values[-1] > 0
+    ):
         raise ValueError("the TLS plane is vertical (v[d] is zero): it does not give y as a function of X")
     slopes = -normal[:d] / normal[d]
     scaled, root = slopes * basis.scale, np.zeros((constant + d, constant + d))

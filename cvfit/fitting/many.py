@@ -157,7 +157,10 @@ def _joined(segments: list[Segment], points: Array) -> list[Segment]:
     kept: list[Segment] = []
     for segment in sorted(segments, key=lambda s: s.rate * (s.low - s.high)):
         for k, longer in enumerate(kept):
-            ends = [(segment.axis.x + t * segment.axis.dx, segment.axis.y + t * segment.axis.dy) for t in (segment.low, segment.high)]
+            ends = [
+                (segment.axis.x + t * segment.axis.dx, segment.axis.y + t * segment.axis.dy)
+                for t in (segment.low, segment.high)
+            ]
             positions = [along(longer.axis, *end) for end in ends]
             # Far beyond its ends, the longer one's own direction is in doubt.
             length = longer.high - longer.low

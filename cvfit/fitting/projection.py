@@ -67,7 +67,9 @@ def require_independent(upper: Array, basis: Basis, names: Sequence[str]) -> Non
     if not others:
         raise ValueError(f"column {labels[k]} is constant, so its coefficient cannot be found")
     hint = "; there are too few distinct values for this degree" if basis.powers[k].max() > 1 else ""
-    raise ValueError(f"column {labels[k]} is collinear with {', '.join(others)}, so their coefficients cannot be told apart{hint}")
+    raise ValueError(
+        f"column {labels[k]} is collinear with {', '.join(others)}, so their coefficients cannot be told apart{hint}"
+    )
 
 
 def project(x: Array, y: Array, basis: Basis, names: Sequence[str]) -> Solution:

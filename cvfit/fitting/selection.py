@@ -74,4 +74,6 @@ class Chooser:
             left_out += np.where(slack.min(axis=1) > 1e-12, ((residuals / slack) ** 2).sum(axis=1), np.inf)
         scores = np.array([self.criterion(*pair) for pair in zip(squares, sizes, strict=True)])
         errors = (frozen(np.sqrt(total / len(self.y))) for total in (squares, left_out))
-        return Candidates(tuple(labels), frozen(last + 1), next(errors), next(errors), frozen(scores), int(scores.argmin()))
+        return Candidates(
+            tuple(labels), frozen(last + 1), next(errors), next(errors), frozen(scores), int(scores.argmin())
+        )

@@ -25,9 +25,14 @@ class Basis(NamedTuple):
 def as_data(x: Any, y: Any, label: str, names: Sequence[str] | None) -> tuple[Array, Array, tuple[str, ...]]:
     """Checked `(N, d)` variables, `(N,)` responses and the variables' names."""
     table, response = as_floats(x, label), as_floats(y, "y")
-    table, response = (table[:, None] if table.ndim == 1 else table), (response[:, 0] if response.shape[1:] == (1,) else response)
+    table, response = (
+        (table[:, None] if table.ndim == 1 else table),
+        (response[:, 0] if response.shape[1:] == (1,) else response),
+    )
     if table.ndim != 2 or not table.shape[1] or response.shape != (len(table),):
-        raise ValueError(f"{label} must have shape (N,) or (N, d) and y shape (N,), not {np.shape(x)} and {np.shape(y)}")
+        raise ValueError(
+            f"{label} must have shape (N,) or (N, d) and y shape (N,), not {np.shape(x)} and {np.shape(y)}"
+        )
     require_finite(table, label)
     require_finite(response[:, None], "y")
     count = table.shape[1]
@@ -56,7 +61,10 @@ def basis_for(powers: Array, x: Array) -> Basis:
 
 
 def term_name(term: Sequence[int], names: Sequence[str]) -> str:
-    return "*".join(name if power == 1 else f"{name}^{power}" for name, power in zip(names, term, strict=True) if power) or "1"
+    return (
+        "*".join(name if power == 1 else f"{name}^{power}" for name, power in zip(names, term, strict=True) if power)
+        or "1"
+    )
 
 
 @exact_kernel
@@ -90,7 +98,9 @@ def _fill_exactly(x: Array, powers: Array, centre: Array, scale: Array, work: Ar
 
 
 @exact_kernel
-def residual_moments(x: Array, y: Array, powers: Array, centre: Array, scale: Array, coef: Array) -> tuple[Array, float]:
+def residual_moments(
+    x: Array, y: Array, powers: Array, centre: Array, scale: Array, coef: Array
+) -> tuple[Array, float]:
     """The columns times the residuals, in extended precision, and the residuals' sum of squares.
 
     `coef` holds a (high, low) pair for each term. At the least-squares solution the first result is zero.

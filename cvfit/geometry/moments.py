@@ -116,5 +116,3 @@ def survey(points: Array, weights: Array | None, frame: Axis) -> Survey:
             suu, suv, svv = suu + weight * u * u, suv + weight * u * v, svv + weight * v * v
             low, high = smaller(low, u + absent * 1e300), larger(high, u - absent * 1e300)
     return Survey(centred(max(total, 1e-300), su, sv, suu, suv, svv), low, high, used)
-
-

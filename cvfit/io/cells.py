@@ -14,7 +14,9 @@ SPACES = 0  # as a separator: any run of blanks
 NO_MARK, POINT, COMMA, MAYBE_POINT, MAYBE_COMMA = range(5)
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO = b'\t\n\r "+,-.0'
 _FARTHEST = 120  # powers of ten; numbers beyond are left to Python
-_TENS = np.array([(float(t), float(t - Fraction(float(t)))) for t in (Fraction(10) ** k for k in range(-_FARTHEST, _FARTHEST + 1))])
+_TENS = np.array(
+    [(float(t), float(t - Fraction(float(t)))) for t in (Fraction(10) ** k for k in range(-_FARTHEST, _FARTHEST + 1))]
+)
 
 
 class Cells(NamedTuple):
@@ -39,9 +41,15 @@ def split(data: bytes, separator: int) -> Cells:
     codes = np.frombuffer(data, np.uint8)
     lines, breaks = _count_breaks(codes, separator)
     rows, numbers = np.zeros(lines + 1, np.int32), np.empty(lines, np.int32)
-    spans, values, marks = np.empty((lines + breaks, 2), np.int32), np.empty(lines + breaks), np.empty(lines + breaks, np.uint8)
+    spans, values, marks = (
+        np.empty((lines + breaks, 2), np.int32),
+        np.empty(lines + breaks),
+        np.empty(lines + breaks, np.uint8),
+    )
     count = _split(codes, separator, rows, numbers, spans, values, marks)
-    return Cells(data, rows[: count + 1], numbers[:count], spans[: rows[count]], values[: rows[count]], marks[: rows[count]])
+    return Cells(
+        data, rows[: count + 1], numbers[:count], spans[: rows[count]], values[: rows[count]], marks[: rows[count]]
+    )
 
 
 @exact_kernel
@@ -127,7 +135,9 @@ def _closing_quote(codes: Array, i: int) -> tuple[int, int]:
 
 
 @exact_kernel
-def _split(codes: Array, separator: int, rows: Array, line_numbers: Array, spans: Array, values: Array, marks: Array) -> int:
+def _split(
+    codes: Array, separator: int, rows: Array, line_numbers: Array, spans: Array, values: Array, marks: Array
+) -> int:
     i = cell = filled = row = 0
     line = 1
     while i < len(codes):

@@ -27,7 +27,7 @@ def open_file(path: PathLike) -> BinaryIO:
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"path must be a file name, not {type(path).__name__}")
     try:
-        return open(path, "rb")  # noqa: PTH123, SIM115
+        return open(path, "rb")  # noqa: PTH123
     except OSError as error:
         raise ValueError(f"{path}: {(error.strerror or 'cannot be opened').lower()}") from None
 

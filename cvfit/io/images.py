@@ -28,7 +28,9 @@ def read_image(path: PathLike, *, max_pixels: float = MAX_PIXELS) -> Array:
         return next(frames)[1]
 
 
-def read_frames(path: PathLike, *, frames: slice | range | None = None, max_pixels: float = MAX_PIXELS) -> Iterator[Array]:
+def read_frames(
+    path: PathLike, *, frames: slice | range | None = None, max_pixels: float = MAX_PIXELS
+) -> Iterator[Array]:
     """Each page of a TIFF or frame of a video, read one at a time. `frames` picks some, counting from 0.
 
     A truncated file raises `ValueError` after its last good frame.
@@ -47,8 +49,12 @@ def as_frames(frames: Any) -> range:
     return chosen
 
 
-def numbered_frames(path: PathLike, wanted: range, max_pixels: float) -> Generator[tuple[int, Array], None, None]:
-    limit, found = positive("max_pixels", max_pixels), False
+def numbered_frames(
+    path: PathLike, wanted: range, max_pixels: float, may_be_none: bool = False
+) -> Generator[tuple[int, Array], None, None]:
+    limit, found = positive("max_pixels", max_pixels), may_be_none
+    if not wanted:
+        return
     with open_file(path) as file:
         head = file.read(400)
         file.seek(0)

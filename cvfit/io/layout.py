@@ -28,7 +28,11 @@ def odd_number(text: str) -> tuple[float, int]:
     text = text.replace("\N{MINUS SIGN}", "-").replace("\xa0", " ").replace("\u202f", " ")
     mark = COMMA if "," in text else POINT if "." in text else NO_MARK
     match = _GROUPED.fullmatch(text)
-    if match and (match["fraction"] or "")[:1] != match["gap"] and (match["fraction"] or len(text) > 8 or match["gap"] not in ".,"):
+    if (
+        match
+        and (match["fraction"] or "")[:1] != match["gap"]
+        and (match["fraction"] or len(text) > 8 or match["gap"] not in ".,")
+    ):
         text, mark = text.replace(match["gap"], ""), {",": POINT, ".": COMMA}.get(match["gap"], mark)
     try:
         value = math.nan if "_" in text else float(text.replace(",", "."))
@@ -43,7 +47,11 @@ def plain_name(name: str) -> str:
 
 
 def is_comment(texts: list[str]) -> bool:
-    return texts[0].startswith(("#", "%", "//")) and not _MISSING.fullmatch(texts[0]) and not re.fullmatch(r"#\d+", texts[0])
+    return (
+        texts[0].startswith(("#", "%", "//"))
+        and not _MISSING.fullmatch(texts[0])
+        and not re.fullmatch(r"#\d+", texts[0])
+    )
 
 
 def _numbers(cells: Cells) -> list[list[bool]]:
@@ -52,7 +60,11 @@ def _numbers(cells: Cells) -> list[list[bool]]:
     for row in range(min(len(cells.rows) - 1, _SAMPLE_ROWS)):
         span = range(cells.rows[row], min(cells.rows[row + 1], cells.rows[row] + 2000))
         comment = math.isnan(cells.values[span[0]]) and is_comment([cells.text(span[0])])
-        found.append([] if comment else [not math.isnan(cells.values[k]) or not math.isnan(odd_number(cells.text(k))[0]) for k in span])
+        found.append(
+            []
+            if comment
+            else [not math.isnan(cells.values[k]) or not math.isnan(odd_number(cells.text(k))[0]) for k in span]
+        )
     return found
 
 
@@ -93,7 +105,11 @@ def find_layout(cells: Cells, spaced: bool, wanted: set[str]) -> Layout | None:
     for row in range(first - 1, -1, -1):
         texts = _names(cells.texts(row), spaced)
         named = any(plain_name(text) in wanted for text in texts)
-        cut = [numbers[row][k] or bool(_MISSING.fullmatch(texts[k])) for k in numeric if k < min(len(numbers[row]), len(texts))]
+        cut = [
+            numbers[row][k] or bool(_MISSING.fullmatch(texts[k]))
+            for k in numeric
+            if k < min(len(numbers[row]), len(texts))
+        ]
         if any(cut) and not named and not headers and (len(texts) >= width - 1 or numbers[row][0]):
             first = row
         elif len(texts) > max(numeric, default=0) or (named and len(texts) > 1):

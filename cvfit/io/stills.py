@@ -13,7 +13,16 @@ from cvfit.compiled import Array
 from cvfit.io.pixels import check_size, finished
 
 Opener = Callable[[Any], ImageFile.ImageFile]
-_PLUGINS = {"JPEG": "Jpeg", "PNG": "Png", "BMP": "Bmp", "PPM": "Ppm", "GIF": "Gif", "WEBP": "WebP", "JPEG2000": "Jpeg2K", "AVIF": "Avif"}
+_PLUGINS = {
+    "JPEG": "Jpeg",
+    "PNG": "Png",
+    "BMP": "Bmp",
+    "PPM": "Ppm",
+    "GIF": "Gif",
+    "WEBP": "WebP",
+    "JPEG2000": "Jpeg2K",
+    "AVIF": "Avif",
+}
 _ORIENTATION = 0x0112
 _AS_IS = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
 
@@ -25,7 +34,7 @@ def opener_for(head: bytes) -> Opener | None:
             import_module(f"PIL.{module}ImagePlugin")
         factory, accepts = Image.OPEN[name]
         if accepts is not None and accepts(head[:16]) is True and (name != "AVIF" or b"avi" in head[:32]):
-            return lambda file: factory(file, "")  # noqa: B023
+            return lambda file: factory(file, "")
     return None
 
 

@@ -37,14 +37,19 @@ def _workbook_text(path: PathLike, data: bytes, sheet: str | None) -> bytes:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if data[:4] == _ZIP and sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MOST_BYTES:
+        if (
+            data[:4] == _ZIP
+            and sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MOST_BYTES
+        ):
             raise ValueError(f"{path}: a table may have at most {MOST_BYTES >> 30} GB, unpacked")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [name for name in book.sheet_names if sheet is None or name.casefold() == sheet.casefold()]
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path}: the workbook is truncated or damaged ({error})") from None
-    filled = [name for name, rows in sheets.items() if sum(bool(any(row)) for row in rows[:1000]) > 1 and len(rows[0]) > 1]
+    filled = [
+        name for name, rows in sheets.items() if sum(bool(any(row)) for row in rows[:1000]) > 1 and len(rows[0]) > 1
+    ]
     if len(filled) > 1 or not names:
         raise ValueError(f"{path}: choose a sheet with --sheet (sheet=): {', '.join(filled or book.sheet_names)}")
     text = io.StringIO()

@@ -39,7 +39,9 @@ def read_points(
 class Table:
     """`expected` names tell the header from other text above the data."""
 
-    def __init__(self, path: PathLike, expected: Sequence[str], decimal: str | None = None, sheet: str | None = None) -> None:
+    def __init__(
+        self, path: PathLike, expected: Sequence[str], decimal: str | None = None, sheet: str | None = None
+    ) -> None:
         self.source = "standard input" if path == "-" else str(path)
         self.decimal = None if decimal is None else (c.POINT, c.COMMA)[choice("decimal", decimal, (".", ","))]
         data, workbook = table_text(path, sheet)
@@ -61,7 +63,9 @@ class Table:
         if misfits.any() and (self.names or self.separator == c.SPACES or not self._only_notes_beyond()):
             k = int(misfits.argmax())
             shown = " | ".join(cells.texts(self.rows[k])[:8])[:80]
-            self._fail(f"row {self._line(k)} has {self.widths[k]} cells ({shown}), but the table has {self.width} columns")
+            self._fail(
+                f"row {self._line(k)} has {self.widths[k]} cells ({shown}), but the table has {self.width} columns"
+            )
 
     def _only_notes_beyond(self) -> bool:
         return bool(np.isnan(self.cells.values[self.starts[self.widths > self.width] + self.width]).all())
@@ -152,7 +156,9 @@ class Table:
         if decimal is None and (own == c.MAYBE_COMMA).any() and (self.separator != ord(";") or shown):
             k = int((own == c.MAYBE_COMMA).argmax())
             text = self.cells.text(self.starts[k] + column)
-            self._fail(f"row {self._line(k)}: the comma in {text} may mark decimals or thousands; give --decimal (decimal=)")
+            self._fail(
+                f"row {self._line(k)}: the comma in {text} may mark decimals or thousands; give --decimal (decimal=)"
+            )
         if decimal is None:
             decimal = c.COMMA if (own == c.MAYBE_COMMA).any() else c.POINT
         return np.flatnonzero(own == (c.MAYBE_COMMA if decimal == c.POINT else c.MAYBE_POINT))

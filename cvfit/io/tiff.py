@@ -70,7 +70,7 @@ def _pixels(page: Any) -> Array:
     elif kind == PHOTOMETRIC.SEPARATED and colour.shape[2] >= 4:
         paper = 1.0 if data.dtype.kind == "f" else 2.0**bits - 1
         colour = ((paper - colour[..., :3]) * (1 - colour[..., 3:4] / paper)).astype(data.dtype)
-    elif kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG or kind == PHOTOMETRIC.CIELAB:
+    elif (kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG) or kind == PHOTOMETRIC.CIELAB:
         colour = colour[..., :1]  # its brightness
     elif kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
         raise Unreadable(f"TIFF colour model {getattr(kind, 'name', kind)} is not supported")

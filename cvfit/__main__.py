@@ -1,0 +1,5 @@
+"""`python -m cvfit`"""
+
+from cvfit.cli import main
+
+main()

@@ -1,0 +1,131 @@
+"""What a job found in one image or table, as rows of output and as something to draw."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from cvfit.compiled import Array
+from cvfit.geometry.line import Line
+from cvfit.geometry.lines import Lines
+
+NUMBERS = ("line", "x1", "y1", "x2", "y2", "angle", "angle_std", "rms", "count", "length")
+ANGLE, ANGLE_STD, RMS = 5, 6, 7
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Block(NamedTuple):
+    """Rows that share their further columns."""
+
+    numbers: Array  # a column for each of NUMBERS
+    dof: Array
+    extras: Mapping[str, Any]
+
+
+class Finding(NamedTuple):
+    blocks: list[Block]
+    problem: str = ""  # why a line is missing
+    remark: str = ""  # a reason to look at a result that is complete
+    drawn: Any = ()  # the arguments of `draw`
+    points: Any = None
+    inliers: Any = None
+    labels: tuple[str, ...] = ()  # of a table's y and x
+
+
+def block_of(
+    lines: Line | Lines, first: int = 0, pixel_size: float = 1.0, in_pixels: bool = True, **extras: Any
+) -> Block:
+    """Lines numbered from `first`. Positions in an image are rounded to far below their errors."""
+    lines = Lines.of([lines]) if isinstance(lines, Line) else lines
+    numbers = np.empty((len(lines), len(NUMBERS)))
+    numbers[:, 0], numbers[:, 1:5] = np.arange(first, first + len(lines)), lines.endpoints.reshape(-1, 4)
+    for k, values in enumerate((lines.angle, lines.angle_std, lines.rms, lines.count, lines.length), 5):
+        numbers[:, k] = values
+    if in_pixels:
+        scales = 10.0 ** np.array([0, 4, 4, 4, 4, 6, 7, 6, 0, 4])
+        numbers = np.rint(numbers * scales) / scales + 0.0
+        numbers[numbers[:, ANGLE] == -90, ANGLE] = 90
+    numbers[:, [RMS, -1]] *= pixel_size
+    return Block(numbers, lines.dof, extras)
+
+
+def lineless_block(number: int, **extras: Any) -> Block:
+    return Block(np.array([[number] + [np.nan] * (len(NUMBERS) - 1)]), np.array([np.nan]), extras)
+
+
+def finding_of(value: Any) -> Finding:
+    """Whatever a job returned. Anything but lines becomes JSON in the column `value`."""
+    if isinstance(value, Finding):
+        return value
+    if (
+        isinstance(value, tuple)
+        and len(value) == 2
+        and isinstance(value[0], Line | Lines)
+        and isinstance(value[1], np.ndarray)
+    ):
+        value = value[0]  # as RANSAC returns them
+    if isinstance(value, list | tuple) and value and all(isinstance(item, Line) for item in value):
+        return Finding([block_of(line, k, **_stripe_value(line)) for k, line in enumerate(value)], drawn=list(value))
+    if isinstance(value, Line):
+        return finding_of([value])
+    if isinstance(value, Lines):
+        return Finding([block_of(value)], "" if len(value) else "no line was found", drawn=value)
+    if value is None:
+        return Finding([])
+    return Finding([lineless_block(0, value=_as_json(value))])
+
+
+def _stripe_value(line: Any) -> dict[str, str]:
+    return {"value": _as_json({"width": line.width, "width_std": line.width_std})} if hasattr(line, "width") else {}
+
+
+def _as_json(value: Any) -> str:
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    return orjson.dumps(value, lambda item: item.tolist() if hasattr(item, "tolist") else str(item), options).decode()
+
+
+def csv_cell(value: Any) -> str:
+    """A number, or text that a spreadsheet will not run as a formula."""
+    if value is None or isinstance(value, float | int):
+        return "" if value is None or value != value else str(value)
+    if value.startswith(_FORMULA_STARTS) and not value.lstrip("-").replace(".", "", 1).isdecimal():
+        value = "'" + value
+    return '"' + value.replace('"', '""') + '"' if any(mark in value for mark in ',;"\n\r\t') else value
+
+
+def printable(text: str) -> str:
+    """Bytes of a file name that are not UTF-8 become escapes."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def source_cell(source: str) -> str:
+    """With ./ before it, a name like a formula is text and still the file's name."""
+    return (
+        "stdin"
+        if source == "-"
+        else csv_cell(printable("./" + source if source.startswith(_FORMULA_STARTS) else source))
+    )
+
+
+def csv_rows(blocks: list[Block], columns: tuple[str, ...]) -> bytes:
+    """Each row from `line` on, ending in a NUL, which no cell holds. `with_source` completes them."""
+    parts = []
+    for numbers, _, extras in blocks:
+        if len(numbers):
+            tail = (
+                "".join("," + csv_cell(extras.get(name)).replace("\0", "") for name in columns).encode(errors="replace")
+                + b"\0"
+            )
+            text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2] + b"],["
+            parts.append(text.replace(b".0,", b",").replace(b"null", b"").replace(b"],[", tail))
+    return b"".join(parts)
+
+
+def with_source(rows: bytes, source: str, frame: int) -> bytes:
+    start = f"{source_cell(source)},{frame},".encode()
+    return start + rows[:-1].replace(b"\0", b"\n" + start) + b"\n" if rows else b""
+
+
+def csv_header(columns: tuple[str, ...]) -> bytes:
+    return ",".join(("source", "frame", *NUMBERS, *columns)).encode() + b"\n"

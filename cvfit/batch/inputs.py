@@ -1,0 +1,106 @@
+"""From files, folders and patterns to one list of files, in natural order."""
+
+import glob
+import os
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from cvfit.io.files import PICTURES, TABLES, PathLike, is_overlay, suffix
+
+DATABASE = "cvfit.sqlite"  # marks a folder of results
+OWN_NAMES = (DATABASE, "lines.csv", "status.csv", "report.html", "overlays")
+_DIGITS = re.compile(r"\d+")
+
+
+class Source(NamedTuple):
+    name: str  # as the user would type it
+    path: str  # absolute, which is its identity
+    size: int  # -1 for a file that is not there
+    modified: int
+
+
+class Listing:
+    """The files of a run, each once. They are sorted on disk, so memory does not grow with them."""
+
+    def __init__(self, inputs: PathLike | Iterable[PathLike], recursive: bool = False, tables: bool = False) -> None:
+        self.folders: list[str] = []
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.execute("CREATE TABLE files (path BLOB UNIQUE, name BLOB, argument, key BLOB)")
+        for argument, given in enumerate([inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+            if not isinstance(given, str | os.PathLike):
+                raise ValueError(f"inputs must be names of files or folders, or patterns, not {type(given).__name__}")
+            for name in self._expand(os.fspath(given), recursive, tables):
+                row = os.fsencode(os.path.abspath(name)), os.fsencode(name), argument, _natural_key(name)
+                self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", row)
+
+    def _expand(self, given: str, recursive: bool, tables: bool) -> Iterator[str]:
+        is_folder, is_pattern = os.path.isdir(given), not os.path.lexists(given) and any(c in given for c in "*?[")
+        if not (is_folder or is_pattern):
+            yield given
+            return
+        found = False
+        for suffixes in (PICTURES, TABLES)[: 1 + tables]:  # Beside pictures, a table is a stray file.
+            for match in [given] if is_folder else glob.iglob(given, recursive=True):
+                if os.path.isdir(match) and (is_folder or "**" not in given):
+                    self.folders.append(os.path.abspath(match))
+                    names: Iterable[str] = _walk(match, recursive)
+                else:
+                    names = [] if os.path.isdir(match) or _is_result(match) else [match]
+                for name in names:
+                    if suffix(name) in suffixes and not is_overlay(name):
+                        found = True
+                        yield name
+            if found:
+                return
+        hint = "; --recursive (recursive=True) looks in its subfolders" if is_folder and not recursive else ""
+        raise ValueError(f"{given}: no image or video {'in this folder' if is_folder else 'matches'}{hint}")
+
+    def __len__(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM files").fetchone()[0])
+
+    def __iter__(self) -> Iterator[Source]:
+        for path, name in self._db.execute("SELECT path, name FROM files ORDER BY argument, key, name"):
+            try:
+                stat = os.stat(path)
+                yield Source(os.fsdecode(name), os.fsdecode(path), stat.st_size, stat.st_mtime_ns)
+            except (OSError, ValueError):
+                yield Source(os.fsdecode(name), os.fsdecode(path), -1, 0)
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def _natural_key(name: str) -> bytes:
+    """Sorts 2.png before 10.png, in any letter case, and keeps each folder together."""
+    padded = _DIGITS.sub(lambda digits: digits[0].zfill(24), name.casefold())
+    return os.fsencode(padded.replace(os.sep, "\x01"))
+
+
+def _walk(folder: str, recursive: bool) -> Iterator[str]:
+    own = OWN_NAMES if os.path.exists(os.path.join(folder, DATABASE)) else ()
+    try:
+        entries = os.scandir(folder)
+    except OSError as error:
+        raise ValueError(f"{folder}: {(error.strerror or 'cannot be listed').lower()}") from None
+    with entries:
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name in own:
+                continue
+            if not entry.is_dir():
+                yield entry.path
+            elif recursive and not (entry.is_symlink() and _leads_back(entry.path)):
+                yield from _walk(entry.path, recursive)
+
+
+def _leads_back(link: str) -> bool:
+    """Whether a link points to a folder that it lies in, or that was passed on the way to it."""
+    target = Path(link).resolve()
+    return any(parent.resolve().is_relative_to(target) for parent in Path(link).absolute().parents)
+
+
+def _is_result(name: str) -> bool:
+    path = Path(name)
+    return any(part.name in OWN_NAMES and (part.parent / DATABASE).exists() for part in (path, *path.parents[:2]))

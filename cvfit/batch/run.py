@@ -1,0 +1,141 @@
+"""`run_batch`: one job over many files, in parallel and in order."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cvfit.batch.identity import identity_of
+from cvfit.batch.inputs import Listing, Source
+from cvfit.batch.store import Store
+from cvfit.batch.work import Done, Outcome, Plan, failure, process
+from cvfit.compiled import Array
+from cvfit.errors import positive
+from cvfit.io.files import MAX_PIXELS, STILLS, PathLike, suffix
+from cvfit.io.images import as_frames, has_many_frames, numbered_frames
+
+
+class Step(NamedTuple):
+    source: Source
+    done: Done | None  # None when it only marks the end of a file
+    last: bool  # of its file
+
+
+def run_batch(
+    inputs: PathLike | Iterable[PathLike],
+    job: Callable[[Array], Any],
+    *,
+    out: PathLike | None = None,
+    executor: Executor | None = None,
+    jobs: int | None = None,
+    recursive: bool = False,
+    frames: slice | range | None = None,
+    overwrite: bool = False,
+    report: bool = False,
+    max_pixels: float = MAX_PIXELS,
+) -> Iterator[Outcome]:
+    """Run `job(image)` on every image, page and video frame, and yield each `Outcome` in order.
+
+    Work is done as the iterator is consumed. A bad file, or an exception in the job, becomes an
+    outcome with a reason and does not stop the run.
+
+    Args:
+        inputs: files, folders and patterns. `recursive` also looks in subfolders.
+        job: returns a `Line`, `Lines` or a list of lines; anything else is stored as JSON.
+        out: a folder for `lines.csv` and `status.csv`. A second run does, and yields, only what
+            is missing, has changed or failed. `overwrite` starts afresh; `report` adds `report.html`.
+        executor: any `concurrent.futures` executor. By default, threads.
+        jobs: how many workers there are. By default, one for each core.
+        frames, max_pixels: see `read_frames`.
+    """
+    if not callable(job):
+        raise ValueError(f"job must be a function of an image, not {type(job).__name__}")
+    if report and out is None:
+        raise ValueError("report needs out, a folder to write to")
+    plan = Plan(job, frames=as_frames(frames), max_pixels=positive("max_pixels", max_pixels), report=report)
+    workers, listing = cores() if jobs is None else max(int(positive("jobs", jobs)), 1), Listing(inputs, recursive)
+
+    def outcomes() -> Iterator[Outcome]:
+        options = {"job": identity_of(job), "frames": identity_of(frames)}
+        with contextlib.closing(listing), opened(out, plan, options, overwrite, listing) as store:
+            yield from (step.done.outcome for step in steps(listing, plan, executor, workers, store) if step.done)
+
+    return outcomes()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def opened(
+    out: PathLike | None, plan: Plan, options: dict[str, Any], overwrite: bool, listing: Listing
+) -> Iterator[Store | None]:
+    if out is None:
+        yield None
+        return
+    with contextlib.closing(Store(Path(out), plan, options, overwrite)) as store:
+        store.enrol(listing)
+        yield store
+
+
+def steps(listing: Listing, plan: Plan, executor: Executor | None, workers: int, store: Store | None) -> Iterator[Step]:
+    """Keeps a few tasks ahead of the one it waits for, so memory does not grow with files or frames."""
+    waiting: deque[tuple[Source, int, Future[Done] | Done | None, bool]] = deque()
+
+    def finish() -> Step:
+        source, frame, task, last = waiting.popleft()
+        done = _result(task, source, frame) if isinstance(task, Future) else task
+        if store is not None and (done is not None or frame >= 0):
+            store.add(source, done, last)
+        return Step(source, done, last)
+
+    with ThreadPoolExecutor(workers) if executor is None else contextlib.nullcontext(executor) as pool:
+        try:
+            for source in listing:
+                start = 0 if store is None else store.resume_at(source)
+                for frame, task, last in [(-1, None, True)] if start is None else _tasks(pool, plan, source, start):
+                    waiting.append((source, frame, task, last))
+                    while len(waiting) > 4 * workers or (waiting and not _is_running(waiting[0][2])):
+                        yield finish()
+            while waiting:
+                yield finish()
+        finally:
+            for _, _, task, _ in waiting:
+                if isinstance(task, Future):
+                    task.cancel()
+
+
+def _is_running(task: object) -> bool:
+    return isinstance(task, Future) and not task.done()
+
+
+def _result(task: Future[Done], source: Source, frame: int) -> Done:
+    try:
+        return task.result()
+    except (BrokenExecutor, CancelledError):
+        raise
+    except Exception as error:  # It killed a cluster's workers, or its result could not be sent back.
+        return failure(source, frame, error)
+
+
+def _tasks(
+    pool: Executor, plan: Plan, source: Source, start: int
+) -> Iterator[tuple[int, Future[Done] | Done | None, bool]]:
+    """Single pictures are decoded by the workers. A video or a stack is decoded here, in order."""
+    if plan.is_table(source) or suffix(source.path) in STILLS or not has_many_frames(source.path):
+        yield 0, pool.submit(process, plan, source, 0, None), True
+        return
+    wanted = plan.frames[len(range(plan.frames.start, start, plan.frames.step)) :]
+    following = wanted.start
+    try:
+        for frame, image in numbered_frames(source.path, wanted, plan.max_pixels, start > plan.frames.start):
+            yield frame, pool.submit(process, plan, source, frame, image), False
+            following = frame + wanted.step
+    except ValueError as error:
+        yield following, failure(source, following, error), True
+    else:
+        yield following, None, True

@@ -1,0 +1,241 @@
+"""The commands and their help. Each only gathers its options into a job."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, BadParameter, Option
+
+import cvfit
+from cvfit.cli import options as o
+from cvfit.cli.shared import Shared, command
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Features = Annotated[o.choices("edges", "ridges", "corners", "blobs"), Option(help="The points to take from an image.")]  # type: ignore[valid-type]
+Methods = Annotated[
+    o.choices("tls", "ols", "both"), Option(help="Perpendicular residuals, vertical ones, or a row for each.")
+]  # type: ignore[valid-type]
+Method = Annotated[o.choices("ols", "tls"), Option(help="Errors in y only, or in every column.")]  # type: ignore[valid-type]
+Loss = Annotated[o.choices("huber", "cauchy", "tukey") | None, Option(help="A robust loss, in place of RANSAC.")]  # type: ignore[valid-type]
+Kind = Annotated[o.choices("edges", "ridges"), Option(help="Edges, or the centre lines of strokes.")]  # type: ignore[valid-type]
+Polarity = Annotated[
+    o.choices("any", "dark-to-light", "light-to-dark"), Option(help="Crossing the guide from its left to its right.")
+]  # type: ignore[valid-type]
+Select = Annotated[o.choices("strongest", "first", "last", "nearest"), Option(help="Among several edges.")]  # type: ignore[valid-type]
+
+
+def _table_option(shape: str, text: str) -> Any:
+    return Option(metavar=shape, help=text, rich_help_panel="Tables")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"cvfit {cvfit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _cvfit(
+    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    """Straight lines from images and points: sub-pixel, fast, with error bars.
+
+    \b
+    cvfit fit photo.jpg --overlay out.png
+    cvfit detect photos/ --out results --report
+    cvfit measure part.png --from 120,80 --to 480,90
+    cvfit regress data.csv --y force --degree auto
+    """
+
+
+@app.command()
+@command
+def fit(
+    shared: Shared,
+    features: Features = "edges",
+    method: Methods = "tls",
+    ransac: Annotated[
+        bool | None, Option("--ransac/--no-ransac", help="Default: on for images, off for tables.", show_default=False)
+    ] = None,
+    threshold: Annotated[float | None, o.size_option("RANSAC's largest residual. Default: from the data.")] = None,
+    lines: Annotated[
+        Any, Option(parser=o.word_or_count("auto", 1), metavar="N|auto", help="Find up to N lines, or all.")
+    ] = None,
+    angle: o.Angle = None,
+    loss: Loss = None,
+    solver: o.Solver = "svd",
+    rng: Annotated[int | None, Option(min=0, metavar="SEED", help="Another seed for RANSAC.")] = None,
+    smoothing: o.Smoothing = None,
+    min_contrast: o.MinContrast = None,
+    stroke: o.Stroke = "auto",
+    max_width: o.MaxWidth = 16,
+    columns: Annotated[str | None, _table_option("X,Y", "Names, or positions from 1.")] = None,
+    group: Annotated[str | None, _table_option("COLUMN", "Fit one line for each value of this column.")] = None,
+    weights: Annotated[str | None, _table_option("COLUMN", "Each row's weight.")] = None,
+    sigma: Annotated[str | None, _table_option("S|SX,SY", "Known errors: numbers, or names of columns.")] = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Fit a line to an image's features or a table's rows ("-" reads a table from standard input).
+
+    \b
+    cvfit fit photo.jpg --overlay out.png --zoom fit
+    cvfit fit photo.jpg --roi 100,50,300,200 --angle 80,100
+    cvfit fit spots.tif --features blobs --method both
+    cvfit fit points.csv --loss tukey --overlay plot.png
+    """
+    given = {
+        "--loss": loss,
+        "--group": group,
+        "--weights": weights,
+        "--sigma": sigma,
+        "--no-ransac": ransac is False or None,
+    }
+    plain = next((flag for flag, value in given.items() if value is not None), None)
+    given = {"--ransac": ransac or None, "--threshold": threshold, "--lines": lines, "--angle": angle}
+    sampled = next((flag for flag, value in given.items() if value is not None), None)
+    if plain and sampled:
+        raise BadParameter(f"{sampled} is for RANSAC and {plain} is for a fit to all the points: give one of them")
+    from cvfit.cli import driver
+    from cvfit.cli.fit_job import FitJob
+
+    job = FitJob(
+        driver.scope_of(shared), features, method, True if sampled else False if plain else None, threshold, lines, angle,
+        loss, solver, rng, smoothing, min_contrast, stroke, max_width, columns, group, weights, sigma, decimal, sheet,
+    )  # fmt: skip
+    driver.run(shared, job, job.table)
+
+
+@app.command()
+@command
+def detect(
+    shared: Shared,
+    kind: Kind = "edges",
+    min_length: Annotated[float | None, Option(min=0, metavar="PX", help="The shortest line. Default: 9.")] = None,
+    max_gap: Annotated[
+        float | None,
+        Option(
+            min=0, metavar="PX", help="Join collinear pieces across this. Default: 3, or 10 with --ignore-polarity."
+        ),
+    ] = None,
+    ignore_polarity: Annotated[bool, Option("--ignore-polarity", help="Join pieces whose bright side flips.")] = False,
+    angle: o.Angle = None,
+    stroke: o.Stroke = "auto",
+    max_width: o.MaxWidth = 16,
+    smoothing: o.Smoothing = None,
+    min_contrast: o.MinContrast = None,
+    camera: o.CameraFile = None,
+) -> None:
+    """Find every straight edge or stroke, once, longest first.
+
+    \b
+    cvfit detect photo.jpg --overlay out.svg
+    cvfit detect form.png --kind ridges --min-length 100
+    cvfit detect drive.mp4 --frames ::5 --overlay out.mp4
+    cvfit detect scans/ --recursive --out results --report
+    """
+    options = {name: value for name, value in locals().items() if name not in ("shared", "camera")}
+    from cvfit.cli import driver
+    from cvfit.cli.jobs import DetectJob
+
+    job = DetectJob(driver.scope_of(shared), options | {"camera": driver.camera_of(camera)})
+    driver.run(shared, job, lines_expected=False, also_read=[camera])
+
+
+@app.command()
+@command
+def measure(
+    shared: Shared,
+    start: Annotated[Any, o.numbers_option("X,Y", "One end of a rough guide along the edge.", "--from")] = None,
+    end: Annotated[Any, o.numbers_option("X,Y", "Its other end.", "--to")] = None,
+    width: Annotated[bool, Option("--width", help="Measure a stripe or gap, with the guide along its middle.")] = False,
+    recipe: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Named calipers, with angles, distances and tolerances.")
+    ] = None,
+    search: Annotated[
+        float | None, o.size_option("Pixels to each side of the guide. Default: 10; for --width, until found.")
+    ] = None,
+    polarity: Polarity = "any",
+    select: Select = "strongest",
+    stroke: o.Stroke = "auto",
+    gamma: o.Gamma = None,
+    white_level: Annotated[float | None, o.size_option("The value of white, such as 4095.", panel=o.INPUT)] = None,
+    camera: o.CameraFile = None,
+) -> None:
+    """Measure an edge or a width to a hundredth of a pixel, with its error.
+
+    \b
+    cvfit measure part.png --from 120,80 --to 480,90 --overlay out.png
+    cvfit measure wire.tif --from 20,50 --to 300,50 --width --pixel-size 2.5 --unit um
+    cvfit measure parts/ --recipe part.toml --out results --report
+    """
+    if (start is None or end is None) if recipe is None else (start or end or width):
+        raise BadParameter("give --from X,Y and --to X,Y, or else --recipe FILE.toml")
+    if (polarity, select) != ("any", "strongest") and (width or recipe):
+        raise BadParameter("--polarity and --select are for one edge; a width takes --stroke, and a recipe has its own")
+    from cvfit.cli import driver
+    from cvfit.cli.jobs import MeasureJob
+
+    options = {"search": search, "gamma": gamma, "white_level": white_level, "camera": driver.camera_of(camera)}
+    options = {name: value for name, value in options.items() if value is not None}
+    if recipe is not None:
+        from cvfit.cli.recipe_job import recipe_job
+
+        job, shared = recipe_job(recipe, shared, options)
+        driver.run(shared, job, also_read=[camera, recipe])
+    else:
+        options |= {"stroke": stroke} if width else {"polarity": polarity, "select": select}
+        driver.run(shared, MeasureJob(driver.scope_of(shared), start, end, width, options), also_read=[camera])
+
+
+@app.command()
+@command
+def regress(
+    table: Annotated[
+        str, Argument(metavar="TABLE", help='CSV, TSV, text or xlsx; "-" for standard input.', show_default=False)
+    ],
+    y: Annotated[
+        str, Option("--y", metavar="COLUMN", help="The response: a name, or a position from 1.", show_default=False)
+    ],
+    x: Annotated[
+        list[str] | None,
+        Option("--x", metavar="COLUMN", help="A predictor; repeat for more. Default: all other numeric columns."),
+    ] = None,
+    degree: Annotated[
+        Any, Option(parser=o.word_or_count("auto", 0), metavar="N|auto", help="Fit a polynomial. Default: linear.")
+    ] = None,
+    prune: Annotated[bool, Option("--prune", help="Drop terms that do not earn their place.")] = False,
+    method: Method = "ols",
+    solver: o.Solver = "svd",
+    intercept: Annotated[bool, Option(help="Fit a constant term.")] = True,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    layout: o.Format = None,
+    overlay: Annotated[
+        Path | None, Option(metavar="FILE", help="Plot the fit: .png, .jpg or .svg.", rich_help_panel=o.OUTPUT)
+    ] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Fit a linear or polynomial model to a table.
+
+    \b
+    cvfit regress data.csv --y force --x strain --degree auto --overlay fit.png
+    cvfit regress runs.xlsx --y yield --x time --x heat --degree 2 --prune
+    """
+    polynomial = prune or degree not in (None, 1)
+    if polynomial and (method == "tls" or not intercept):
+        raise BadParameter("--method tls and --no-intercept are for linear models, not with --degree or --prune")
+    from cvfit.cli.regression import run_regression
+
+    options = (
+        {"degree": 1 if degree is None else degree, "prune": prune}
+        if polynomial
+        else {"method": method, "solver": solver, "intercept": intercept}
+    )
+    run_regression(table, y, x, options, decimal, sheet, layout, overlay, overwrite)

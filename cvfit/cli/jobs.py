@@ -1,0 +1,99 @@
+"""The jobs of `detect` and `measure`, and what all jobs share. Jobs are picklable, to go to workers."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+import cvfit
+from cvfit.batch.findings import Block, Finding, block_of
+from cvfit.compiled import Array
+from cvfit.geometry.line import Line
+from cvfit.geometry.lines import Lines
+
+
+class Job(Protocol):
+    @property
+    def extra_columns(self) -> tuple[str, ...]: ...
+
+    def __call__(self, image: Array) -> Finding: ...
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where in an image to look, and in what unit to give lengths."""
+
+    roi: tuple[int, ...] | None
+    mask: Array | None
+    pixel_size: float
+    unit: str | None
+
+    def mask_for(self, image: Array) -> Array | None:
+        height, width = image.shape[:2]
+        if self.mask is not None and self.mask.shape != (height, width):
+            raise ValueError(
+                f"the mask is {self.mask.shape[1]} x {self.mask.shape[0]}, but the image is {width} x {height}"
+            )
+        if self.roi is None:
+            return self.mask
+        x, y, w, h = self.roi
+        if min(x, y) < 0 or x + w > width or y + h > height:
+            raise ValueError(f"the region {x},{y},{w},{h} reaches outside the {width} x {height} image")
+        region = np.zeros((height, width), bool)
+        region[y : y + h, x : x + w] = True
+        return region if self.mask is None else region & self.mask
+
+    def with_unit(self, *columns: str) -> tuple[str, ...]:
+        return (*columns, "unit") if self.unit else columns
+
+    def block(self, lines: Line | Lines, first: int = 0, **extras: Any) -> Block:
+        return block_of(lines, first, self.pixel_size, unit=self.unit, **extras)
+
+
+@dataclass(frozen=True)
+class DetectJob:
+    scope: Scope
+    options: dict[str, Any]
+
+    @property
+    def extra_columns(self) -> tuple[str, ...]:
+        return self.scope.with_unit()
+
+    def __call__(self, image: Array) -> Finding:
+        lines = cvfit.detect_lines(image, mask=self.scope.mask_for(image), **self.options)
+        return Finding([self.scope.block(lines)], "" if len(lines) else "no line was found", drawn=lines)
+
+
+@dataclass(frozen=True)
+class MeasureJob:
+    scope: Scope
+    start: tuple[float, ...]
+    end: tuple[float, ...]
+    width: bool
+    options: dict[str, Any]
+
+    @property
+    def extra_columns(self) -> tuple[str, ...]:
+        widths = ("width", "width_std", "taper") if self.width else ()
+        return self.scope.with_unit(*widths, "offset_std", "peak_to_valley", "contrast", "blur")
+
+    def measure(self, image: Array) -> "cvfit.Measurement":
+        caliper = cvfit.measure_width if self.width else cvfit.measure_edge
+        return caliper(image, self.start, self.end, mask=self.scope.mask_for(image), **self.options)
+
+    def __call__(self, image: Array) -> Finding:
+        line = self.measure(image)
+        return Finding([self.scope.block(line, **measured(line, self.scope.pixel_size))], drawn=line)
+
+
+def measured(line: Any, pixel_size: float) -> dict[str, float]:
+    """The further columns of a measurement."""
+    lengths = {"offset_std": line.offset_std(line.center), "peak_to_valley": line.peak_to_valley}
+    others = {"contrast": line.contrast, "blur": line.blur}
+    if isinstance(line, cvfit.Stripe):
+        lengths, others = (
+            lengths | {"width": line.width, "width_std": line.width_std},
+            others | {"taper": line.taper.value},
+        )
+    values = {name: length * pixel_size for name, length in lengths.items()} | others
+    return {name: float(f"{value:.8g}") for name, value in values.items()}

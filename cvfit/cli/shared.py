@@ -1,0 +1,64 @@
+"""The options of every command that reads images, declared once."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+from typer import BadParameter
+
+from cvfit.cli import options as o
+from cvfit.cli.messages import reported
+from cvfit.io.files import MAX_PIXELS
+
+
+@dataclasses.dataclass(frozen=True)
+class Shared:
+    inputs: o.Inputs
+    roi: o.Roi = None
+    mask: o.Mask = None
+    frames: o.Frames = None
+    max_pixels: o.MaxPixels = MAX_PIXELS
+    layout: o.Format = None
+    overlay: o.Overlay = None
+    magnify: o.Magnify = None
+    zoom: o.Zoom = None
+    residuals: o.Residuals = True
+    pixel_size: o.PixelSize = None
+    unit: o.Unit = None
+    overwrite: o.Overwrite = False
+    out: o.Out = None
+    report: o.Report = False
+    recursive: o.Recursive = False
+    jobs: o.Jobs = None
+    scheduler: o.Scheduler = None
+
+    def __post_init__(self) -> None:
+        if self.report and self.out is None:
+            raise BadParameter("--report needs --out DIR")
+        if (self.pixel_size is None) != (self.unit is None):
+            raise BadParameter("--pixel-size and --unit go together")
+        if self.out is not None and self.overlay is not None:
+            raise BadParameter("with --out, use --report to draw overlays")
+        if self.out is not None and self.layout not in (None, "csv"):
+            raise BadParameter("--out always writes CSV; leave out --format")
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Turns a first parameter `shared` into the options above, choices into strings, and errors into one line."""
+    own = dict(inspect.signature(function).parameters)
+    common = dict(inspect.signature(Shared).parameters) if own.pop("shared", None) else {}
+
+    @functools.wraps(function)
+    def wrapper(**given: Any) -> None:
+        given = {name: value.value if isinstance(value, Enum) else value for name, value in given.items()}
+        first = [Shared(**{name: given.pop(name) for name in common})] if common else []
+        with reported():
+            function(*first, **given)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (own | common).values()]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper

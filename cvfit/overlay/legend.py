@@ -1,0 +1,78 @@
+"""Where the legend goes and what it holds, for the raster and SVG overlays."""
+
+import functools
+import importlib.util
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ImageFont
+
+from cvfit.overlay.shapes import Scene, Shape
+
+
+class Text(NamedTuple):
+    x: float  # its left end and middle height, in output pixels
+    y: float
+    text: str
+
+
+class Legend(NamedTuple):
+    boxes: list[tuple[float, float, float, float]]  # left, top, right, bottom
+    texts: list[Text]
+    samples: list[Shape]  # in output pixels
+    font_size: int
+
+
+@functools.lru_cache(maxsize=8)
+def font(size: int) -> ImageFont.FreeTypeFont:
+    """matplotlib's DejaVu Sans, which has far more scripts than OpenCV's or Pillow's own."""
+    spec = importlib.util.find_spec("matplotlib")
+    assert spec is not None and spec.origin is not None
+    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+
+
+def legend_of(scene: Scene) -> Legend:
+    view, (width, height) = scene.view, scene.view.size
+    size = round(max(min(13 * view.unit, width / 26, height / 16), 8))
+    pitch, indent, columns = 1.35 * size, 2.4 * size, max(int(1.8 * width / size) - 7, 12)
+    rows = [
+        (entry if k == 0 else entry._replace(kind=""), text)
+        for entry in scene.legend
+        for k, text in enumerate(textwrap.wrap(entry.text, min(columns, 70), max_lines=4))
+    ]
+    legend = Legend([], [], [], size)
+    for place, name in scene.tags:
+        x, y = (place - (view.left, view.top)) * view.scale + size
+        legend.boxes.append((x - 0.3 * size, y - pitch / 2, x + font(size).getlength(name) + 0.3 * size, y + pitch / 2))
+        legend.texts.append(Text(x, y, name))
+    if not rows or min(width, height) < 64:
+        return legend
+    box = max(font(size).getlength(text) for _, text in rows) + indent + 0.6 * size, len(rows) * pitch + 0.5 * size
+    left, top = _emptiest_corner(scene, *box)
+    legend.boxes.append((left, top, left + box[0], top + box[1]))
+    for k, (entry, text) in enumerate(rows):
+        y = top + 0.25 * size + (k + 0.5) * pitch
+        legend.texts.append(Text(left + indent, y, text))
+        if entry.kind in ("path", "dashed"):
+            path = np.array([[(left + 0.4 * size, y), (left + 2 * size, y)]])
+            legend.samples.append(Shape("path", path, entry.colour, 1.5, "", entry.kind.replace("path", ""), False))
+        elif entry.kind:
+            legend.samples.append(
+                Shape(entry.kind, np.array([(left + 1.2 * size, y)]), entry.colour, 2.5, "", "", False)
+            )
+    return legend
+
+
+def _emptiest_corner(scene: Scene, width: float, height: float) -> tuple[float, float]:
+    view, margin = scene.view, 4 * scene.view.unit
+    paths = [shape.places for shape in scene.shapes if shape.layer in ("lines", "guides") and len(shape.places)]
+    places = np.concatenate([np.empty((0, 2)), *(np.linspace(p[:, 0], p[:, -1], 30).reshape(-1, 2) for p in paths)])
+    x, y = ((places - (view.left, view.top)) * view.scale).T
+    lefts, tops = (margin, max(view.size[0] - width - margin, 0)), (margin, max(view.size[1] - height - margin, 0))
+    corners = [(left, top) for top in tops for left in lefts]
+    return min(
+        corners,
+        key=lambda c: np.sum((x > c[0] - 20) & (x < c[0] + width + 20) & (y > c[1] - 20) & (y < c[1] + height + 20)),
+    )
