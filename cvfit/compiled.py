@@ -22,6 +22,13 @@ from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
+# Casts for kernels, where they choose the machine type of what is still a plain number to the reader.
+# An unsigned index spares the test for a negative one.
+f32: Callable[[Any], Any] = np.float32
+f64: Callable[[Any], Any] = np.float64
+i64: Callable[[Any], Any] = np.int64
+u32: Callable[[Any], Any] = np.uint32
+u64: Callable[[Any], Any] = np.uint64
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}

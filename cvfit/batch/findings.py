@@ -76,7 +76,7 @@ def finding_of(value: Any) -> Finding:
     return Finding([lineless_block(0, value=_as_json(value))])
 
 
-def _stripe_value(line: Any) -> dict[str, str]:
+def _stripe_value(line: Any) -> dict[str, Any]:
     return {"value": _as_json({"width": line.width, "width_std": line.width_std})} if hasattr(line, "width") else {}
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -82,7 +82,9 @@ def opened(
         yield store
 
 
-def steps(listing: Listing, plan: Plan, executor: Executor | None, workers: int, store: Store | None) -> Iterator[Step]:
+def steps(
+    listing: Listing, plan: Plan, executor: Executor | None, workers: int, store: Store | None
+) -> Generator[Step, None, None]:
     """Keeps a few tasks ahead of the one it waits for, so memory does not grow with files or frames."""
     waiting: deque[tuple[Source, int, Future[Done] | Done | None, bool]] = deque()
 

@@ -42,7 +42,7 @@ class FolderInUse(ValueError):
 
 class Store:
     def __init__(self, folder: Path, plan: Plan, options: dict[str, Any], overwrite: bool) -> None:
-        self.folder, self.plan = folder, plan
+        self.folder, self.plan, self._begun = folder, plan, dict[str, int]()
         self.report = plan.report or (
             not overwrite and (folder / "report.html").exists() and (folder / DATABASE).exists()
         )
@@ -67,7 +67,8 @@ class Store:
     def _open(self, options: dict[str, Any], overwrite: bool) -> None:
         try:  # The exclusive lock lasts until this process ends, however it does.
             self._db.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN EXCLUSIVE; COMMIT"
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;"
+                "BEGIN EXCLUSIVE; COMMIT"
             )
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
@@ -87,7 +88,8 @@ class Store:
         stored = options if row is None else json.loads(row[0])
         if changed := sorted(key for key in stored | options if stored.get(key) != options.get(key)):
             raise FolderInUse(
-                f"{self.folder} was written with other options ({', '.join(changed)}); choose another folder, or give --overwrite"
+                f"{self.folder} was written with other options ({', '.join(changed)}); "
+                "choose another folder, or give --overwrite"
             )
         if row is None:
             with self._db:
@@ -134,26 +136,22 @@ class Store:
         self._db.execute("DELETE FROM results WHERE source = ? AND frame >= ?", (key, first_frame))
         self._db.execute("UPDATE sources SET complete = 0 WHERE id = ?", (key,))
 
-    def _key(self, source: Source) -> tuple[int, bool]:
-        key, complete = self._db.execute(
-            "SELECT id, complete FROM sources WHERE path = ?", (os.fsencode(source.path),)
-        ).fetchone()
-        return key, bool(complete)
-
     def resume_at(self, source: Source) -> int | None:
         """The first frame still to do, or None. Errors are tried again: their cause may have passed."""
-        key, complete = self._key(source)
-        query = "SELECT min(CASE WHEN status = ? OR (? AND NOT pictured) THEN frame END), max(frame) FROM results WHERE source = ?"
-        lacking, last = self._db.execute(query, (ERROR, self.plan.report, key)).fetchone()
-        if lacking is not None and (
-            source.size >= 0 or self._db.execute("SELECT size < 0 FROM sources WHERE id = ?", (key,)).fetchone()[0]
-        ):
+        query = """SELECT id, complete, size, min(CASE WHEN status = ? OR (? AND NOT pictured) THEN frame END), max(frame)
+            FROM sources LEFT JOIN results ON source = id WHERE path = ?"""
+        values = ERROR, self.plan.report, os.fsencode(source.path)
+        key, complete, size, lacking, last = self._db.execute(query, values).fetchone()
+        if lacking is not None and (source.size >= 0 or size < 0):
             self._forget(key, lacking)
-            return int(lacking)
-        return None if complete else 0 if last is None else last + 1
+            complete, last = False, lacking - 1
+        if complete:
+            return None
+        self._begun[source.path] = key
+        return 0 if last is None else last + 1
 
     def add(self, source: Source, done: Done | None, complete: bool) -> None:
-        key = self._key(source)[0]
+        key = self._begun.pop(source.path) if complete else self._begun[source.path]
         with self._db as db:
             if done is not None:
                 _, frame, status, reason, _ = done.outcome

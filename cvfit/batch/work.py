@@ -51,7 +51,7 @@ class Done(NamedTuple):
     overlay: Any = None  # the file's bytes; for a video, the frame's pixels
     report: tuple[bytes, bytes] | None = None  # an SVG and a thumbnail
 
-    def summary(self) -> tuple[int, float | None, float | None, float | None]:
+    def summary(self) -> tuple[Any, ...]:
         """How many lines there are, and the first one's angle, its standard error and its rms."""
         rows = np.concatenate([block.numbers for block in self.blocks]) if self.blocks else np.empty((0, RMS + 1))
         rows = rows[~np.isnan(rows[:, ANGLE])]

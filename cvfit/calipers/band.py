@@ -51,13 +51,15 @@ def read_band(pixels: Array, mask: Array | None, search: Search, reach: float, l
     if search.camera is None:
         cells, u, v = _pixels_beside(tuple(frame), length / 2, reach, height, width)
     else:  # The band is bent in the image: take a straight one around it, and trim that.
-        outline = np.linspace(*search.guide, 17) + np.multiply.outer([[-reach], [reach]], (-frame.dy, frame.dx))
+        outline = np.linspace(search.guide[0], search.guide[1], 17) + np.multiply.outer(
+            [[-reach], [reach]], (-frame.dy, frame.dx)
+        )
         x, y = search.camera.distort(outline).reshape(-1, 2).T
         chord = frame_of(search.camera.distort(search.guide))[0]
         extents = np.abs(along(chord, x, y)).max() + 1, np.abs(across(chord, x, y)).max() + 1
         cells = _pixels_beside(tuple(chord), *extents, height, width)[0]
         x, y = search.camera.undistort(np.column_stack([cells % width, cells // width])).T
-        u, v = np.asarray(along(frame, x, y)), np.asarray(across(frame, x, y))
+        u, v = along(frame, x, y), across(frame, x, y)
         inside = (np.abs(u) <= length / 2) & (np.abs(v) <= reach)
         cells, u, v = cells[inside], u[inside], v[inside]
     if pixels.flags.c_contiguous:
@@ -86,7 +88,7 @@ def _pixels_beside(
             a, b = (-limit - start) / slope, (limit - start) / slope
             left, right = max(left, min(a, b)), min(right, max(a, b))
         if left <= right:
-            first = int(math.ceil(left))
+            first = math.ceil(left)
             size = min(int(right) + 1 - first, most - count)
             row_cells, row_u, row_v = cells[count:], u[count:], v[count:]
             for k in range(size):
@@ -110,7 +112,7 @@ def _one_channel(samples: Array, light: Light) -> tuple[Array, float, float]:
         values, limits = _linear(values, white, light.gamma), _linear(limits, white, light.gamma)
     if len(values) == 1:
         return values[0], *limits[0].tolist()
-    spreads, sound = values.std(axis=1), np.isinf(limits).all(axis=1)
+    spreads, sound = values.std(axis=1), np.isinf(limits[:, 0]) & np.isinf(limits[:, 1])
     if spreads[sound].max(initial=0) < 0.3 * spreads.max():  # A mix of clipped channels has no one limit.
         return values[spreads.argmax()], *limits[spreads.argmax()].tolist()
     axis = np.linalg.eigh(np.cov(values * sound[:, None] / (spreads.max() or 1), bias=True))[1][:, -1]

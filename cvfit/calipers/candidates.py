@@ -104,7 +104,7 @@ def _best_line(slopes: Array, lean: int, totals: Array) -> tuple[int, int, float
         for column in range(columns):
             totals[column] = 0.0
         for part in range(parts):
-            shift = int(math.floor(_shift(tilt, part, parts) + 0.5))
+            shift = math.floor(_shift(tilt, part, parts) + 0.5)
             source, target = slopes[part, max(shift, 0) :], totals[max(-shift, 0) :]
             for k in range(columns - abs(shift)):
                 target[k] += source[k]

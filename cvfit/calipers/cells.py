@@ -5,7 +5,7 @@ Each cell keeps its pixels' mean position, so the fit loses almost nothing, and 
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, larger, smaller, step
+from cvfit.compiled import Array, inline, kernel, larger, smaller, step, u32
 
 U, V, VALUE, COUNT = range(4)
 _COARSE = 0.3  # This share of the bins, farthest from the edge, widens to fill the window.
@@ -52,7 +52,7 @@ def pool(
         bins[i] += 1 + columns * np.int32(smaller((u[i] / length + 0.5) * stretches, stretches - 0.5))
     sums, origin = np.zeros(4 * stretches * columns), 0.0
     for i in range(len(u)):
-        cell, x, y, value = sums[4 * np.uint32(bins[i]) :], u[i], v[i], values[i]
+        cell, x, y, value = sums[4 * u32(bins[i]) :], u[i], v[i], values[i]
         cell[U], cell[V], cell[VALUE], cell[COUNT] = cell[U] + x, cell[V] + y, cell[VALUE] + value, cell[COUNT] + 1
     cells, starts, count = np.empty((4, stretches * columns)), np.zeros(stretches + 1, np.int64), 0
     for stretch in range(stretches):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.calipers.cells import VALUE, U, V, place_of
-from cvfit.compiled import Array, inline, kernel, larger, smaller, step
+from cvfit.compiled import Array, inline, kernel, larger, smaller, step, u32, u64
 
 # The parameters. FADE_U and FADE_V are the relative change of contrast along and across the edge.
 LEVEL, LEVEL_U, LEVEL_V, FADE_U, FADE_V, LOG_BLUR, MIX = range(7)
@@ -37,8 +37,8 @@ class Sensor(NamedTuple):
 def unit_step(z: float) -> tuple[float, float]:
     """The normal distribution less 1/2, and its density, from a table."""
     place = (smaller(larger(z, -_END), _END) + _END) * _PER_UNIT
-    k = np.uint32(place)
-    share, following = place - k, k + np.uint32(1)
+    k = u32(place)
+    share, following = place - k, k + u32(1)
     return _STEP[k] + share * (_STEP[following] - _STEP[k]), _BELL[k] + share * (_BELL[following] - _BELL[k])
 
 
@@ -76,8 +76,8 @@ def _add_edge(u: Array, v: Array, p: Array, first: int, mixed: bool, model: Arra
         rows[FADE_V, i] += contrast * profile * distance
         rows[LOG_BLUR, i] -= contrast * gain * rise * z
         move = -contrast * gain * rise * sharp
-        rows[np.uint64(first + CONTRAST), i], rows[np.uint64(first + OFFSET), i] = gain * profile, move
-        rows[np.uint64(first + SLOPE), i] = move * u[i]
+        rows[u64(first + CONTRAST), i], rows[u64(first + OFFSET), i] = gain * profile, move
+        rows[u64(first + SLOPE), i] = move * u[i]
 
 
 @step

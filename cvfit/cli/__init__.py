@@ -1,18 +1,19 @@
 """The `cvfit` command. Numba and OpenCV are imported only once there is work to do."""
 
-import contextlib
+import atexit
+import gc
 import logging
 import os
-import sys
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Looking for some, then and at exit, would cost a fifth of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Files are what runs in parallel.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # cvfit reports bad files itself, once.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     logging.getLogger().addHandler(logging.NullHandler())
     from cvfit.cli.commands import app
 
-    with contextlib.suppress(BrokenPipeError):
-        app(prog_name="cvfit")
-    sys.exit(1)
+    app(prog_name="cvfit")

@@ -1,7 +1,7 @@
 """The commands and their help. Each only gathers its options into a job."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, BadParameter, Option
@@ -17,17 +17,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Features = Annotated[o.choices("edges", "ridges", "corners", "blobs"), Option(help="The points to take from an image.")]  # type: ignore[valid-type]
+Features = Annotated[Literal["edges", "ridges", "corners", "blobs"], Option(help="The points to take from an image.")]
 Methods = Annotated[
-    o.choices("tls", "ols", "both"), Option(help="Perpendicular residuals, vertical ones, or a row for each.")
-]  # type: ignore[valid-type]
-Method = Annotated[o.choices("ols", "tls"), Option(help="Errors in y only, or in every column.")]  # type: ignore[valid-type]
-Loss = Annotated[o.choices("huber", "cauchy", "tukey") | None, Option(help="A robust loss, in place of RANSAC.")]  # type: ignore[valid-type]
-Kind = Annotated[o.choices("edges", "ridges"), Option(help="Edges, or the centre lines of strokes.")]  # type: ignore[valid-type]
+    Literal["tls", "ols", "both"], Option(help="Perpendicular residuals, vertical ones, or a row for each.")
+]
+Method = Annotated[Literal["ols", "tls"], Option(help="Errors in y only, or in every column.")]
+Loss = Annotated[Literal["huber", "cauchy", "tukey"] | None, Option(help="A robust loss, in place of RANSAC.")]
+Kind = Annotated[Literal["edges", "ridges"], Option(help="Edges, or the centre lines of strokes.")]
 Polarity = Annotated[
-    o.choices("any", "dark-to-light", "light-to-dark"), Option(help="Crossing the guide from its left to its right.")
-]  # type: ignore[valid-type]
-Select = Annotated[o.choices("strongest", "first", "last", "nearest"), Option(help="Among several edges.")]  # type: ignore[valid-type]
+    Literal["any", "dark-to-light", "light-to-dark"], Option(help="Crossing the guide from its left to its right.")
+]
+Select = Annotated[Literal["strongest", "first", "last", "nearest"], Option(help="Among several edges.")]
 
 
 def _table_option(shape: str, text: str) -> Any:
@@ -90,7 +90,8 @@ def fit(
     cvfit fit spots.tif --features blobs --method both
     cvfit fit points.csv --loss tukey --overlay plot.png
     """
-    given = {
+    options = {name: value for name, value in locals().items() if name != "shared"}
+    given: dict[str, Any] = {
         "--loss": loss,
         "--group": group,
         "--weights": weights,
@@ -105,10 +106,8 @@ def fit(
     from cvfit.cli import driver
     from cvfit.cli.fit_job import FitJob
 
-    job = FitJob(
-        driver.scope_of(shared), features, method, True if sampled else False if plain else None, threshold, lines, angle,
-        loss, solver, rng, smoothing, min_contrast, stroke, max_width, columns, group, weights, sigma, decimal, sheet,
-    )  # fmt: skip
+    options["ransac"] = True if sampled else False if plain else None
+    job = FitJob(driver.scope_of(shared), **options)
     driver.run(shared, job, job.table)
 
 

@@ -64,7 +64,7 @@ def run(
     overlay, frames = suffix(shared.overlay) if shared.overlay else "", as_frames(shared.frames)
     plan = Plan(job, table_job, frames, shared.max_pixels, job.extra_columns, False, overlay, shared.report, drawing)
     options = {"command": type(job).__name__, "frames": identity_of(shared.frames)} | _flattened(identity_of(job))
-    counts = Counter[str]()
+    counts, reasons = Counter[str](), 0
     with contextlib.ExitStack() as stack, misuse(FolderInUse):
         listing = stack.enter_context(
             contextlib.closing(Listing(shared.inputs, shared.recursive, table_job is not None))
@@ -92,22 +92,16 @@ def run(
                     show(done)
                     draw(done)
                     routine = status == NO_LINE and not lines_expected and (files > 1 or streamed)
-                    if (
-                        reason
-                        and not routine
-                        and (
-                            store is None or counts.total() - counts[OK] + (status == OK) * counts[OK] <= _MOST_REASONS
-                        )
-                    ):
+                    reasons += bool(reason) and not routine
+                    if reason and not routine and (store is None or reasons <= _MOST_REASONS):
                         say(f"{source}{f', frame {frame}' if frame else ''}: {reason}")
                 if done is not None if streamed else last:
                     advance()
         new, counts = counts.total(), counts if store is None else Counter(store.counts())
     if store is not None or counts.total() > 1:
-        where = "" if store is None else f" ({counts.total() - new} from an earlier run); results are in {shared.out}"
-        say(
-            f"{counts[OK]} ok, {counts[NO_LINE]} without a line, {counts[ERROR]} with an error{where.replace(' (0 from an earlier run)', '')}"
-        )
+        earlier = f" ({counts.total() - new} from an earlier run)" if counts.total() > new else ""
+        where = "" if store is None else f"; results are in {shared.out}"
+        say(f"{counts[OK]} ok, {counts[NO_LINE]} without a line, {counts[ERROR]} with an error{earlier}{where}")
     raise Exit(1 if counts[ERROR] or (counts[NO_LINE] and lines_expected) else 0)
 
 

@@ -87,7 +87,7 @@ class FitJob:
         parts = [(name, _number(name)) for name in self.sigma.split(",")]
         if len(parts) > 2 or (table is None and any(value is None for _, value in parts)):
             raise ValueError(f"--sigma takes one or two numbers, or columns of a table, not {self.sigma!r}")
-        values = [
+        values: list[Any] = [
             table.numbers([table.find(name)])[:, 0] if value is None and table else value for name, value in parts
         ]
         return np.stack(np.broadcast_arrays(values[0], values[-1]), axis=-1)

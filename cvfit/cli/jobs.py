@@ -86,7 +86,7 @@ class MeasureJob:
         return Finding([self.scope.block(line, **measured(line, self.scope.pixel_size))], drawn=line)
 
 
-def measured(line: Any, pixel_size: float) -> dict[str, float]:
+def measured(line: Any, pixel_size: float) -> dict[str, Any]:
     """The further columns of a measurement."""
     lengths = {"offset_std": line.offset_std(line.center), "peak_to_valley": line.peak_to_valley}
     others = {"contrast": line.contrast, "blur": line.blur}

@@ -3,17 +3,12 @@
 import math
 import re
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
 INPUT, OUTPUT, BATCH = "Input", "Output", "Many inputs"
-
-
-def choices(*names: str) -> Any:
-    return StrEnum("Choice", {name: name for name in names})  # type: ignore[misc]
 
 
 def numbers(shape: str) -> Callable[[str], tuple[float, ...]]:
@@ -115,9 +110,9 @@ Gamma = Annotated[
     Any, Option(parser=_gamma, metavar="NUMBER|srgb", help="Undo this encoding first.", rich_help_panel=INPUT)
 ]
 Decimal = Annotated[
-    choices(".", ",") | None,
+    Literal[".", ","] | None,
     Option(help="A table's decimal mark, where 1,234 could mean either.", rich_help_panel=INPUT),
-]  # type: ignore[valid-type]
+]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.", rich_help_panel=INPUT)]
 
 Angle = Annotated[Any, numbers_option("LOW,HIGH", "Only lines within these degrees; 80,100 is near vertical.")]
@@ -127,14 +122,14 @@ Smoothing = Annotated[
 MinContrast = Annotated[
     float | None, Option(min=0, metavar="LEVELS", help="The faintest edge. Default: from the image's noise.")
 ]
-Stroke = Annotated[choices("auto", "dark", "bright", "both"), Option(help="Which strokes or stripes.")]  # type: ignore[valid-type]
+Stroke = Annotated[Literal["auto", "dark", "bright", "both"], Option(help="Which strokes or stripes.")]
 MaxWidth = Annotated[float, size_option("The widest stroke, in pixels.")]
-Solver = Annotated[choices("svd", "evd"), Option(help="For TLS.")]  # type: ignore[valid-type]
+Solver = Annotated[Literal["svd", "evd"], Option(help="For TLS.")]
 
 Format = Annotated[
-    choices("table", "csv", "jsonl") | None,
+    Literal["table", "csv", "jsonl"] | None,
     Option("--format", help="Default: a table on a terminal, CSV in a pipe.", rich_help_panel=OUTPUT),
-]  # type: ignore[valid-type]
+]
 Overlay = Annotated[
     Path | None,
     Option(metavar="FILE", help="Draw the result: .png, .jpg or .svg, or .mp4 for a video.", rich_help_panel=OUTPUT),

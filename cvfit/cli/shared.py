@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from enum import Enum
 from typing import Any
 
 from typer import BadParameter
@@ -47,13 +46,12 @@ class Shared:
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Turns a first parameter `shared` into the options above, choices into strings, and errors into one line."""
+    """Turns a first parameter `shared` into the options above, and errors into one line."""
     own = dict(inspect.signature(function).parameters)
     common = dict(inspect.signature(Shared).parameters) if own.pop("shared", None) else {}
 
     @functools.wraps(function)
     def wrapper(**given: Any) -> None:
-        given = {name: value.value if isinstance(value, Enum) else value for name, value in given.items()}
         first = [Shared(**{name: given.pop(name) for name in common})] if common else []
         with reported():
             function(*first, **given)

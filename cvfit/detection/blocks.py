@@ -7,9 +7,7 @@ point of piece k.
 
 from typing import NamedTuple
 
-import numpy as np
-
-from cvfit.compiled import Array, inline, kernel
+from cvfit.compiled import Array, inline, kernel, u64
 from cvfit.features.gradient import NX, NY, STRENGTH, X, Y
 
 BLOCK = 2
@@ -55,11 +53,11 @@ def walk_of(u: float, v: float, slope: float, wide: bool, shape: tuple[int, int]
 def cells_at(walk: Walk, major: int) -> tuple[int, int]:
     """The two cells nearest to the line at this step, the nearer first. Outside the image, the empty first cell."""
     minor = walk.start + walk.slope * major
-    if not ((np.uint64(major) < np.uint64(walk.majors)) & (minor >= 0) & (minor < walk.minors)):
-        return np.uint64(0), np.uint64(0)  # type: ignore[return-value]
+    if not ((u64(major) < u64(walk.majors)) & (minor >= 0) & (minor < walk.minors)):
+        return u64(0), u64(0)
     halves, base = int(2 * minor), major * walk.major_stride
     near, far = (halves + 1) >> 1, (halves >> 1) + 1 - (halves & 1)
-    return np.uint64(base + near * walk.minor_stride), np.uint64(base + far * walk.minor_stride)  # type: ignore[return-value]
+    return u64(base + near * walk.minor_stride), u64(base + far * walk.minor_stride)
 
 
 @kernel
@@ -70,7 +68,7 @@ def draw_map(table: Array, owners: Array, least: float, spacing: int, seeds: Arr
         cells[cell] = 0
     for i in range(len(table)):
         column, row = int(in_cells(table[i, X])), int(in_cells(table[i, Y]))
-        cells[np.uint64(row * owners.shape[1] + column)], seeds[np.uint64(count)] = i + 1, i
+        cells[u64(row * owners.shape[1] + column)], seeds[u64(count)] = i + 1, i
         step = column + (row - column) * (abs(table[i, NX]) >= abs(table[i, NY]))
         count += (step & (spacing - 1) == 0) & (abs(table[i, STRENGTH]) >= least)
     return count

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, step
+from cvfit.compiled import Array, f64, inline, kernel, step, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK
 from cvfit.geometry import record as r
@@ -40,7 +40,7 @@ def _collect(points: Array, starts: Array, rings: Array, line: int, out: Array) 
     count, k = 0, line
     while count < len(out):
         for i in range(starts[k], starts[k + 1]):
-            out[np.uint64(count), 0], out[np.uint64(count), 1] = points[np.uint64(i), 0], points[np.uint64(i), 1]
+            out[u64(count), 0], out[u64(count), 1] = points[u64(i), 0], points[u64(i), 1]
             count += 1
         k = rings[k]
 
@@ -54,7 +54,7 @@ def _fit(record: Array, points: Array, weights: Array, piece: Array, axis: Axis,
     reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, 3 * rms + 0.02, math.inf))
     if points.shape[1] == 2:
         for i in range(len(points)):
-            weights[i] *= np.float64(abs(along(axis, points[i, 0], points[i, 1]) - middle) <= inner)
+            weights[i] *= f64(abs(along(axis, points[i, 0], points[i, 1]) - middle) <= inner)
     seen = survey(points, weights, axis)
     if seen.used < max(len(points) / 2, 3):
         reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, math.inf, math.inf))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel
+from cvfit.compiled import Array, f64, inline, kernel
 from cvfit.detection import pieces as p
 from cvfit.detection.neighbours import end_ray
 from cvfit.geometry.moments import Axis, principal_axis
@@ -14,7 +14,7 @@ _PROBES = 8
 
 @inline
 def _shade(grey: Array, x: float, y: float) -> float:
-    return np.float64(grey[min(max(int(y + 0.5), 0), len(grey) - 1), min(max(int(x + 0.5), 0), grey.shape[1] - 1)])
+    return f64(grey[min(max(int(y + 0.5), 0), len(grey) - 1), min(max(int(x + 0.5), 0), grey.shape[1] - 1)])
 
 
 @inline

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel
+from cvfit.compiled import Array, inline, kernel, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK, cells_at, in_cells, walk_of
 from cvfit.detection.trace import FEWEST_POINTS
@@ -34,9 +34,9 @@ def _look_ahead(
     for steps in range(int(min(reach * abs(pace) / BLOCK + 1.5, walk.majors)) + 1):
         for cell in cells_at(walk, major + heading * steps):
             other = -cells[cell] - 1
-            k = np.uint64(max(other, 0))
+            k = u64(max(other, 0))
             parallel = abs(guide[k, 0] * ray.dy - guide[k, 1] * ray.dx) <= _PARALLEL
-            pairs[np.uint64(count), 0], pairs[np.uint64(count), 1] = me, other
+            pairs[u64(count), 0], pairs[u64(count), 1] = me, other
             mine = (guide[k, 2] < guide[me, 2]) | ((steps == 0) & (other != me))  # At step 0, they overlap.
             met = (other >= 0) & (other != latest) & parallel & mine & (count < most)
             count, latest = count + met, latest + met * (other - latest)

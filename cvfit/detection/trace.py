@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel
+from cvfit.compiled import Array, f32, f64, i64, inline, kernel, u32, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import cell_of, cells_at, in_cells, walk_of
 from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y
@@ -19,7 +19,6 @@ _FACING = math.cos(math.radians(26))  # between a point's normal and its line's
 _SEED_FACING = math.cos(math.radians(10.5))
 _SKIPS = 1  # More steps than this without a point end the walk.
 _STEER = 12.0  # px²: the seed's normal counts like a few points
-f32 = np.float32
 
 
 class Tolerance(NamedTuple):
@@ -65,7 +64,7 @@ def _continues(table: Array, owner: int, course: Course, two_sided: bool, facing
     """Whether a cell holds a free point that lies on the course and faces like it."""
     if owner <= 0:
         return False
-    i = np.uint32(owner - 1)
+    i = u32(owner - 1)
     cosine = table[i, NX] * course.nx + table[i, NY] * course.ny
     if cosine < facing and not (two_sided and -cosine >= facing):
         return False
@@ -80,9 +79,9 @@ def _grow(
     """Claim the seed's piece and list it in `members`. Returns its sums and its two end points."""
     nx, ny, two_sided = table[seed, NX], table[seed, NY], table[seed, STRENGTH] < 0
     wide = abs(ny) >= abs(nx)
-    column_u, column_v = np.uint64(not wide), np.uint64(wide)
-    u0, v0, side = table[seed, column_u], table[seed, column_v], table[seed, np.uint64(NX) + column_v]
-    slope = np.float64(-table[seed, np.uint64(NX) + column_u] / side)
+    column_u, column_v = u64(not wide), u64(wide)
+    u0, v0, side = table[seed, column_u], table[seed, column_v], table[seed, u64(NX) + column_v]
+    slope = f64(-table[seed, u64(NX) + column_u] / side)
     sums, seed_slope, walk = Sums(1.0, 0.0, 0.0, 0.0, 0.0, 0.0), slope, walk_of(u0, v0, slope, wide, shape)
     here = there = (seed, int(in_cells(u0)))  # each end's point and its step
     # Most seeds lie in texture or on curves, and one strict look ahead is enough to tell.
@@ -107,16 +106,16 @@ def _grow(
                 table, cells[second], course, two_sided, _FACING, rule
             ):
                 cells[second] = 0  # A diagonal edge passes through both.
-            i, cells[first] = np.uint32(cells[first] - 1), 0
-            u, v = np.float64(table[i, column_u] - u0), np.float64(table[i, column_v] - v0)
-            sums, members[np.uint64(count)], count, last = _added(sums, u, v), i, count + 1, major
+            i, cells[first] = u32(cells[first] - 1), 0
+            u, v = f64(table[i, column_u] - u0), f64(table[i, column_v] - v0)
+            sums, members[u64(count)], count, last = _added(sums, u, v), i, count + 1, major
             if count == refit_at:
                 (offset, slope), refit_at = _regress(sums, seed_slope), 2 * count
                 walk = walk_of(u0, v0 + offset, slope, wide, shape)
                 v1, normal_v = f32(v0 + offset), math.copysign(f32(1 / math.sqrt(1 + slope * slope)), side)
                 normal_u = f32(-slope) * normal_v
                 course = Course(u0, v1, normal_u, normal_v) if wide else Course(v1, u0, normal_v, normal_u)
-        here = (np.int64(members[count - 1]), last) if count > before else here
+        here = (i64(members[count - 1]), last) if count > before else here
         here, there, heading, legs = there, here, -heading, legs + 1
         if legs >= 2 and count <= before + 3:  # Otherwise the line has moved: try its other end again.
             break
@@ -130,9 +129,9 @@ def _summarise(
     """Copy the members' positions to `points`, and sum what merging needs to know of them."""
     strength = side_x = side_y = width = 0.0
     for k in range(len(members)):
-        i = np.uint64(members[k])
-        points[k, 0], points[k, 1], sided = table[i, X], table[i, Y], np.float32(table[i, STRENGTH] > 0)
-        cells[np.uint64(cell_of(table, i, columns))] = label
+        i = u64(members[k])
+        points[k, 0], points[k, 1], sided = table[i, X], table[i, Y], f32(table[i, STRENGTH] > 0)
+        cells[u64(cell_of(table, i, columns))] = label
         strength += abs(table[i, STRENGTH])
         side_x, side_y = side_x + sided * table[i, NX], side_y + sided * table[i, NY]
         if len(widths):
@@ -159,14 +158,14 @@ def trace(
     """
     cells, members = owners.reshape(-1), np.empty(max(owners.shape) + 1, np.int32)
     for n in range(state[0], len(seeds) if table.shape[1] == COLUMNS else 0):
-        seed, k = np.uint32(seeds[n]), state[1]
-        cell = np.uint64(cell_of(table, seed, owners.shape[1]))
+        seed, k = u32(seeds[n]), state[1]
+        cell = u64(cell_of(table, seed, owners.shape[1]))
         if cells[cell] != seed + 1:
             continue
         if k == len(pieces):
             state[0] = n
             return False
-        sums, first, last = _grow(table, cells, owners.shape, np.int64(seed), rule, members)
+        sums, first, last = _grow(table, cells, owners.shape, i64(seed), rule, members)
         count = int(sums.n)
         if count < FEWEST_POINTS:
             continue

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -119,7 +119,9 @@ def _blurred(picture: Picture, blur: Blur, top: int, bottom: int) -> tuple[Array
     pixels, scale = picture.pixels[first : bottom + margin], np.float32(1 / picture.span if picture.span > 1e-30 else 1)
     if pixels.dtype != np.uint8 or picture.valid is not None or picture.low > 8 * picture.span:
         pixels, scale = normalised(picture, pixels), np.float32(1)
-    channels = [pixels[..., 0]] if pixels.shape[2] == 1 else cv2.split(np.ascontiguousarray(pixels))
+    channels: Any = [pixels[..., 0]]
+    if pixels.shape[2] == 3:
+        channels = cv2.split(np.ascontiguousarray(pixels), [*scratch("channels", (3, *pixels.shape[:2]), pixels.dtype)])
     planes = scratch("planes", (len(channels), *pixels.shape[:2]), np.float32)
     for channel, plane in zip(channels, planes, strict=True):
         if picture.valid is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel
+from cvfit.compiled import Array, f64, kernel
 from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y
 from cvfit.features.image import Picture, as_picture
@@ -49,8 +49,8 @@ def _unpack(table: Array, span: float, left: int, top: int) -> tuple[Array, Arra
     normals = np.empty((len(table), 2), np.float32)
     for i in range(len(table) if table.shape[1] == COLUMNS else 0):
         points[i, 0], points[i, 1], strength[i] = (
-            np.float64(table[i, X]) + left,
-            np.float64(table[i, Y]) + top,
+            f64(table[i, X]) + left,
+            f64(table[i, Y]) + top,
             abs(table[i, STRENGTH]) * span,
         )
         normals[i, 0], normals[i, 1] = table[i, NX], table[i, NY]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cvfit.compiled import Array, inline, kernel, larger, smaller, step
+from cvfit.compiled import Array, f32, i64, inline, kernel, larger, smaller, step, u64
 
 # Columns of a table of crest points. A negative strength marks a point without a brighter side.
 X, Y, NX, NY, STRENGTH = range(5)
@@ -18,7 +18,6 @@ BORDER = 3  # Nearer the border than this, the blur would rest on invented pixel
 _HUE_EDGE = 0.3  # Below this share of the colour step, brightness does not tell the sides apart.
 _KEPT_ROWS = 20
 _BATCH = 256  # peaks located at a time
-f32 = np.float32
 _CLEAR = f32(1.004)  # A peak rises by this factor, so that rounding on an even slope makes none.
 
 
@@ -95,10 +94,10 @@ def _mark_peaks(
 @inline
 def _marks_as_bits(words: Array, first: int) -> int:
     """64 marks, one byte each, as the bits of one number."""
-    bits = np.uint64(0)
+    bits = u64(0)
     for k in range(8):
-        bits |= ((words[first + k] * np.uint64(0x0102040810204080)) >> np.uint64(56)) << np.uint64(8 * k)
-    return bits  # type: ignore[return-value]
+        bits |= ((words[first + k] * u64(0x0102040810204080)) >> u64(56)) << u64(8 * k)
+    return bits
 
 
 @step
@@ -110,16 +109,16 @@ def _gather(
     for block in range(len(words) // 8):
         bits = _marks_as_bits(words, 8 * block)
         while bits:
-            x, k = np.uint64(64 * block) + trailing_zeros(bits), np.uint64(count)
-            bits, count = bits & (bits - np.uint64(1)), count + 1
+            x, k = u64(64 * block) + trailing_zeros(bits), u64(count)
+            bits, count = bits & (bits - u64(1)), count + 1
             # The stride is 1 across an upright edge and a row across a flat one, found without a branch.
             cell, stride = (
-                np.int64(x) + row * width,
+                i64(x) + row * width,
                 int((width + 1) / 2 + math.copysign((width - 1) / 2, abs(gy[x]) - lean * abs(gx[x]) - f32(1e-30))),
             )
             peaks[0, k], peaks[1, k], peaks[2, k], peaks[3, k] = np.int32(x), y, gx[x], gy[x]
             for j in range(5):
-                peaks[4 + j, k] = power[np.uint64(cell + (j - 2) * stride)]
+                peaks[4 + j, k] = power[u64(cell + (j - 2) * stride)]
     return count
 
 
@@ -174,9 +173,9 @@ def crest_points(
     """
     width, floor = planes.shape[2], f32((scale.threshold / scale.gain) ** 2)
     # Rows are written from their second element on. That one is aligned for vector stores.
-    rows = np.zeros((6 + _KEPT_ROWS) * width + 7, f32)[7:].reshape(-1, width)
+    rows = np.zeros((6 + _KEPT_ROWS) * width + 7, np.float32)[7:].reshape(-1, width)
     gx, gy, power = rows[:3], rows[3:6], rows[6:]
-    marks, peaks = np.zeros((width + 63) // 64 * 64, np.uint8), np.empty((9, (width + _BATCH) | 16), f32)
+    marks, peaks = np.zeros((width + 63) // 64 * 64, np.uint8), np.empty((9, (width + _BATCH) | 16), np.float32)
     window, words, newest, waiting, count = power.reshape(-1), marks.view(np.uint64), -1, 0, 0
     for y in range(top - 1, bottom - BORDER):
         newest, ahead = _advance(power, newest), y + 2

@@ -49,10 +49,10 @@ def without_alpha(pixels: Array) -> Array:
     if not alpha.size or not alpha.min() < alpha.max():
         return colour
     white = max(float(alpha.max()), float(np.fmax.reduce(colour, axis=None)))
-    cover = (alpha / float(alpha.max())).astype(np.float32 if pixels.itemsize <= 2 else np.float64)
+    cover: Array = (alpha / float(alpha.max())).astype(np.float32 if pixels.itemsize <= 2 else np.float64)
     flat = colour * cover
     if np.nanmean(flat) < 0.6 * white * cover.mean():
-        flat += white * (1 - cover)
+        flat += (1 - cover) * white
     return (flat if pixels.dtype.kind == "f" else np.rint(flat)).astype(pixels.dtype)
 
 
@@ -61,7 +61,7 @@ def as_mask(mask: Any, shape: tuple[int, ...]) -> Array:
     if array.dtype.kind not in "biuf" or array.shape[:2] != shape[:2] or array.ndim > 3:
         raise ValueError(f"mask must be an array of the image's shape {shape[:2]}, not {array.shape}")
     chosen = array if array.dtype == bool else array > 0
-    return without_alpha(array).any(axis=2) if array.ndim == 3 else chosen
+    return np.asarray(without_alpha(array).any(axis=2)) if array.ndim == 3 else chosen
 
 
 def as_picture(image: Any, mask: Any = None) -> Picture:
@@ -86,7 +86,7 @@ def as_picture(image: Any, mask: Any = None) -> Picture:
     return Picture(pixels, valid, low, high - low, (int(left), int(top)), shape)
 
 
-def _both(first: Array | None, second: Array) -> Array:
+def _both(first: Array | None, second: Any) -> Array:
     return second if first is None else first & second
 
 

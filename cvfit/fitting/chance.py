@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, larger, smaller, step
+from cvfit.compiled import Array, f64, inline, kernel, larger, smaller, step, u64
 from cvfit.geometry.moments import Axis, across
 from cvfit.geometry.order import kth_smallest
 from cvfit.geometry.solve import EPSILON
@@ -50,8 +50,8 @@ def _tally(points: Array, axis: Axis, finest: float, counts: Array) -> None:
     for i in range(len(points)):
         z = across(axis, points[i, 0], points[i, 1]) * scale
         size = smaller(larger(abs(z), 0.9), _WIDTHS[-2])
-        band = (np.float64(size).view(np.int64) >> 51) - _ONE + 1  # a logarithm, read off the bits
-        counts[np.float64(z).view(np.uint64) >> np.uint64(63), np.uint64(band)] += 1
+        band = (f64(size).view(np.int64) >> 51) - _ONE + 1  # a logarithm, read off the bits
+        counts[f64(z).view(np.uint64) >> u64(63), u64(band)] += 1
     for b in range(1, BANDS):
         counts[0, b] += counts[0, b - 1]
         counts[1, b] += counts[1, b - 1]

@@ -43,7 +43,7 @@ def looks_gaussian(found: Candidate, points: Array) -> bool:
 
 
 def within(found: Candidate, points: Array) -> Array:
-    position: Array = np.asarray(along(found.axis, *points.T))
+    position = along(found.axis, *points.T)
     return (position >= found.low) & (position <= found.high)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, smaller, step
+from cvfit.compiled import Array, inline, kernel, smaller, step, u64
 from cvfit.fitting.chance import BANDS, Band, Scales, bar, best_band
 from cvfit.fitting.sampling import pair_axis, trials_needed
 from cvfit.geometry import record as r
@@ -91,7 +91,7 @@ def _between(points: Array, axis: Axis, low: float, high: float, chosen: Array) 
     count = 0
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
-        chosen[np.uint64(count), 0], chosen[np.uint64(count), 1] = x, y
+        chosen[u64(count), 0], chosen[u64(count), 1] = x, y
         count += (low <= along(axis, x, y)) & (along(axis, x, y) <= high)
     return count
 

@@ -25,8 +25,8 @@ class Segment(NamedTuple):
     def place(self, points: Array) -> tuple[Array, Array]:
         """Each point's distance across, and whether it lies between the ends or a few spacings past them."""
         x, y, margin = points[:, 0], points[:, 1], 3 / self.rate
-        position = np.asarray(along(self.axis, x, y))
-        return np.asarray(across(self.axis, x, y)), (position >= self.low - margin) & (position <= self.high + margin)
+        position = along(self.axis, x, y)
+        return across(self.axis, x, y), (position >= self.low - margin) & (position <= self.high + margin)
 
     def holds(self, points: Array) -> Array:
         distance, beside = self.place(points)
@@ -38,7 +38,7 @@ def settled(segment: Segment, points: Array, finest: float, extent: float) -> Se
     x, y = points[:, 0], points[:, 1]
     distance, position = across(segment.axis, x, y), along(segment.axis, x, y)
     near = np.flatnonzero(np.abs(distance) <= 5 * segment.threshold)
-    points, size, position = points[near], np.abs(np.take(distance, near)), np.take(position, near)
+    points, size, position = points[near], np.abs(distance[near]), position[near]
     inside = size <= segment.threshold
     if np.count_nonzero(inside) < 3:
         return None

@@ -135,7 +135,7 @@ def residual_moments(
 
 @exact_kernel
 def in_own_units(powers: Array, centre: Array, scale: Array, coef: Array) -> tuple[Array, Array]:
-    """Multiply out the basis, in extended precision: the coefficients of the plain powers, and the matrix that gives them."""
+    """Multiply out the basis in extended precision: the plain powers' coefficients, and the matrix for that."""
     terms = len(powers)
     plain, matrix = np.empty(terms), np.zeros((terms, terms))
     for row in range(terms):

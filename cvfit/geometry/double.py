@@ -1,12 +1,14 @@
 """Arithmetic on pairs (high, low) of floats, good to about 32 digits."""
 
+from typing import Any
+
 from cvfit.compiled import exact, fused
 
 Pair = tuple[float, float]
 
 
 @exact
-def two_sum(a: float, b: float) -> Pair:
+def two_sum(a: Any, b: Any) -> Pair:
     """a + b, and the error of rounding it."""
     total = a + b
     part = total - a

@@ -1,11 +1,9 @@
 """Second moments of points, and the 2x2 solve that every line in cvfit comes from."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from cvfit.compiled import Array, inline, larger, smaller, step
+from cvfit.compiled import Array, f64, inline, larger, smaller, step
 from cvfit.geometry import record as r
 
 
@@ -44,12 +42,13 @@ def axis_of(record: Array) -> Axis:
 
 
 @inline
-def along(axis: Axis, x: float, y: float) -> float:
+def along(axis: Axis, x: Any, y: Any) -> Any:
+    """Numbers in a kernel; from Python, arrays too. So for `across`."""
     return (x - axis.x) * axis.dx + (y - axis.y) * axis.dy
 
 
 @inline
-def across(axis: Axis, x: float, y: float) -> float:
+def across(axis: Axis, x: Any, y: Any) -> Any:
     return (y - axis.y) * axis.dx - (x - axis.x) * axis.dy
 
 
@@ -110,7 +109,7 @@ def survey(points: Array, weights: Array | None, frame: Axis) -> Survey:
             x, y, weight, absent = points[i, 0], points[i, 1], 1.0, 0.0
             u, v = along(frame, x, y), across(frame, x, y)
             if weights is not None:
-                weight, absent = weights[i], np.float64(weights[i] <= 0)
+                weight, absent = weights[i], f64(weights[i] <= 0)
                 total, used = total + weight, used - absent
             su, sv = su + weight * u, sv + weight * v
             suu, suv, svv = suu + weight * u * u, suv + weight * u * v, svv + weight * v * v

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, step
+from cvfit.compiled import Array, i64, inline, step, u64
 
 
 @inline
@@ -34,10 +34,10 @@ def kth_smallest(values: Array, k: int) -> float:
 @inline
 def random_index(seed: int, draw: int, count: int) -> int:
     """The `draw`-th number of the SplitMix64 sequence `seed`, brought into `range(count)`."""
-    z = np.uint64(seed) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(((z >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32))  # type: ignore[return-value]
+    z = u64(seed) + u64(draw + 1) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    return i64(((z >> u64(32)) * u64(count)) >> u64(32))
 
 
 def as_seed(rng: object) -> int:

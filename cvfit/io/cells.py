@@ -2,17 +2,18 @@
 
 import math
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, exact, exact_kernel
+from cvfit.compiled import Array, exact, exact_kernel, f64, i64, u64
 from cvfit.geometry.double import times, two_sum
 
 SPACES = 0  # as a separator: any run of blanks
 # What a number shows of its decimal mark. 1.234 and 1,234 may also be grouped thousands.
 NO_MARK, POINT, COMMA, MAYBE_POINT, MAYBE_COMMA = range(5)
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO = b'\t\n\r "+,-.0'
+_LAST: Any = np.uint8(_NEWLINE)  # what follows the text
 _FARTHEST = 120  # powers of ten; numbers beyond are left to Python
 _TENS = np.array(
     [(float(t), float(t - Fraction(float(t)))) for t in (Fraction(10) ** k for k in range(-_FARTHEST, _FARTHEST + 1))]
@@ -64,7 +65,7 @@ def _count_breaks(codes: Array, separator: int) -> tuple[int, int]:
 
 @exact
 def _at(codes: Array, i: int) -> int:
-    return codes[np.uint64(i)] if i < len(codes) else np.uint8(_NEWLINE)
+    return codes[u64(i)] if i < len(codes) else _LAST
 
 
 @exact
@@ -82,8 +83,8 @@ def _digits(codes: Array, i: int, whole: int) -> tuple[int, int, bool]:
     """Append the digits from i on to `whole`. Returns where they end, and whether it overflowed."""
     overflow = False
     while _ZERO <= _at(codes, i) <= _ZERO + 9:
-        overflow |= whole > np.uint64(1844674407370955160)
-        whole, i = whole * np.uint64(10) + np.uint64(_at(codes, i) - _ZERO), i + 1  # type: ignore[assignment]
+        overflow |= whole > u64(1844674407370955160)
+        whole, i = whole * u64(10) + u64(_at(codes, i) - _ZERO), i + 1
     return i, whole, overflow
 
 
@@ -92,7 +93,7 @@ def _scaled(whole: int, power: int) -> float:
     """whole * 10 ** power, correctly rounded; NaN in the rare case that is too close to call."""
     if abs(power) > _FARTHEST:
         return math.nan
-    upper, lower = np.float64(whole >> np.uint64(32)) * 2.0**32, np.float64(whole & np.uint64(0xFFFFFFFF))
+    upper, lower = f64(whole >> u64(32)) * 2.0**32, f64(whole & u64(0xFFFFFFFF))
     high, low = times(two_sum(upper, lower), (_TENS[power + _FARTHEST, 0], _TENS[power + _FARTHEST, 1]))
     return high + low if high + low * (1 + 1e-9) == high + low * (1 - 1e-9) else math.nan
 
@@ -102,7 +103,7 @@ def _number(codes: Array, start: int, comma_allowed: bool) -> tuple[float, int, 
     """The number that begins at `start`, its mark, and where it ends."""
     sign = _at(codes, start)
     first = start + (sign == _MINUS or sign == _PLUS)
-    i, whole, overflow = _digits(codes, first, np.uint64(0))
+    i, whole, overflow = _digits(codes, first, u64(0))
     before, after, mark, code = i - first, 0, NO_MARK, _at(codes, i)
     if code == _POINT or (code == _COMMA and comma_allowed):
         end, whole, more = _digits(codes, i + 1, whole)
@@ -111,9 +112,9 @@ def _number(codes: Array, start: int, comma_allowed: bool) -> tuple[float, int, 
     if before + after and _at(codes, i) | 32 == ord("e"):
         code = _at(codes, i + 1)
         digits = i + 1 + (code == _MINUS or code == _PLUS)
-        i, size, _ = _digits(codes, digits, np.uint64(0))
+        i, size, _ = _digits(codes, digits, u64(0))
         overflow |= not 0 < i - digits < 5
-        power += -np.int64(size) if code == _MINUS else np.int64(size)
+        power += -i64(size) if code == _MINUS else i64(size)
     elif after == 3 and 1 <= before <= 3 and _at(codes, first) != _ZERO:
         mark += 2
     value = _scaled(whole, power) if before + after and not overflow else math.nan

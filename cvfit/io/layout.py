@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def find_separator(data: bytes) -> int:
         if separator and separator not in sample:
             return False, -1, 0
         cells = split(sample, separator)
-        known = np.add.reduceat(~np.isnan(cells.values), cells.rows[:-1], dtype=int) if len(cells.values) else []
+        known: Any = np.add.reduceat(~np.isnan(cells.values), cells.rows[:-1], dtype=int) if len(cells.values) else []
         widths = Counter[int]()
         for width, count in zip(np.diff(cells.rows).tolist(), known, strict=True):
             widths[width] += int(count)
@@ -112,9 +112,10 @@ def find_layout(cells: Cells, spaced: bool, wanted: set[str]) -> Layout | None:
         ]
         if any(cut) and not named and not headers and (len(texts) >= width - 1 or numbers[row][0]):
             first = row
-        elif len(texts) > max(numeric, default=0) or (named and len(texts) > 1):
-            if (numbers[row] and not spaced) or len(texts) == width or named:
-                headers.append(texts)
+        elif (named and len(texts) > 1) or (
+            len(texts) > max(numeric, default=0) and (len(texts) == width or (numbers[row] and not spaced))
+        ):
+            headers.append(texts)
     fitting = [texts for texts in headers if any(plain_name(text) in wanted for text in texts)]
     named_rows = [texts for texts in headers if not all(_UNIT.fullmatch(text) or not text for text in texts)]
     names = (fitting or named_rows or [[]])[0]

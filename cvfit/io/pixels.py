@@ -23,4 +23,4 @@ def finished(pixels: Array, orientation: int) -> Array:
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(0, 1)
     pixels = pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
-    return np.require(pixels, pixels.dtype.newbyteorder("="), "CW")
+    return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"])

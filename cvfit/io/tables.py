@@ -55,7 +55,7 @@ class Table:
         signs = np.frombuffer(data, np.uint8)[np.minimum(cells.spans[cells.rows[first:-1], 0], len(data) - 1)]
         marked = np.flatnonzero((signs == ord("#")) | (signs == ord("%")) | (signs == ord("/")))
         if len(marked):
-            self.rows = np.delete(self.rows, [k for k in marked if is_comment(cells.texts(first + k))])
+            self.rows = np.delete(self.rows, [k for k in marked if is_comment(cells.texts(first + int(k)))])
         self.starts = cells.rows[self.rows]
         self.widths = cells.rows[self.rows + 1] - self.starts
         # Between spaces an empty cell leaves no trace, so a short row cannot be matched to the columns.

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 _MOST_DOTS = 20_000
 
 
-def rgb(colour: s.Colour) -> tuple[float, ...]:
-    return tuple(value / 255 for value in colour)
+def rgb(colour: s.Colour) -> tuple[float, float, float]:
+    return colour[0] / 255, colour[1] / 255, colour[2] / 255
 
 
 def plain(text: str) -> str:
@@ -40,7 +40,7 @@ def measurement_panels(result: Measurement, figure: "Figure") -> "Axes":
     axes["b"].set(xlabel="distance across (px)", ylabel="brightness")
     axes["b"].legend(fontsize="small")
     for (line, used, rejected), colour in zip(own_fits(result), (DOTS, OTHER), strict=False):
-        sign, spine = np.sign(line.direction @ result.direction), np.linspace(*line.endpoints, 40)
+        sign, spine = np.sign(line.direction @ result.direction), np.linspace(line.endpoints[0], line.endpoints[1], 40)
         margin = coverage_factor(line.dof) * line.offset_std(spine)
         axes["c"].fill_between(
             (spine - result.center) @ result.direction, -margin, margin, color=LINE, alpha=0.25, lw=0

@@ -85,10 +85,10 @@ def plot(
 def _data_view(subjects: Subjects) -> View:
     places = np.concatenate([extent_of(subjects), subjects.loose, *(fit.used for fit in subjects.fits)])
     low, span = (places.min(axis=0), np.ptp(places, axis=0).max() or 1.0) if len(places) else (np.zeros(2), 1.0)
-    return View(*(low - span / 4), 1.5 * span, 1.5 * span, _NOMINAL_SIZE / span / 1.1)
+    return View(low[0] - span / 4, low[1] - span / 4, 1.5 * span, 1.5 * span, _NOMINAL_SIZE / span / 1.1)
 
 
-def _colour(colour: s.Colour, on_image: bool) -> tuple[float, ...]:
+def _colour(colour: s.Colour, on_image: bool) -> tuple[float, float, float]:
     """White and yellow vanish on paper."""
     return rgb(colour if on_image else {s.WHITE: (110, 110, 110), s.YELLOW: (0, 114, 178)}.get(colour, colour))
 

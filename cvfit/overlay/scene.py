@@ -159,7 +159,7 @@ def _evidence_shapes(
             Shape("path", in_image(np.stack([feet, tips], axis=1), camera), colour, 1.0, "residuals", "dotted")
         )
     if measured:
-        spine = np.linspace(*line.endpoints, _BEND_STEPS)
+        spine = np.linspace(line.endpoints[0], line.endpoints[1], _BEND_STEPS)
         aside = np.outer(factor * coverage_factor(line.dof) * line.offset_std(spine), line.normal)
         below.insert(
             0,

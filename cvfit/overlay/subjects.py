@@ -105,7 +105,7 @@ def view_of(shape: tuple[int, ...], subjects: Subjects, zoom: Any) -> View:
     """`zoom` is None, True (fill the picture with the result), a factor, or a region (x, y, width, height)."""
     size = np.array([shape[1], shape[0]])
     if zoom is None or zoom is False:
-        return View(-0.5, -0.5, *size.tolist(), 1.0)
+        return View(-0.5, -0.5, shape[1], shape[0], 1.0)
     if np.ndim(zoom) == 1:
         region = np.asarray(zoom, float)
         if region.shape != (4,) or not np.isfinite(region).all() or region[2:].min() < 1:
@@ -124,4 +124,5 @@ def view_of(shape: tuple[int, ...], subjects: Subjects, zoom: Any) -> View:
     if (high <= low).any():
         raise ValueError(f"the zoom region {zoom!r} lies outside the {shape[1]} x {shape[0]} image")
     scale = max(round(_ZOOMED_SIZE / (high - low).max()), 1) if zoom is True or np.ndim(zoom) else zoom
-    return View(*(low - 0.5).tolist(), *(high - low).tolist(), float(scale))
+    (left, top), (width, height) = (low - 0.5).tolist(), (high - low).tolist()
+    return View(left, top, width, height, float(scale))

@@ -86,14 +86,16 @@ def _group(shape: Shape, unit: float) -> str:
     body = "".join(
         f'<path d="{d}"><title>{_text(title)}</title></path>' for d, title in zip(outlines, shape.titles, strict=False)
     )
-    return f'<g class="{shape.layer}" stroke="{colour}" stroke-width="{size:g}"{dashes}>{halo}{body or f"<path d={joined!r}/>"}</g>'
+    body = body or f'<path d="{joined}"/>'
+    return f'<g class="{shape.layer}" stroke="{colour}" stroke-width="{size:g}"{dashes}>{halo}{body}</g>'
 
 
 def _legend(legend: Legend, unit: float) -> str:
     parts = [f'<g class="legend" font-family="DejaVu Sans,Verdana,sans-serif" font-size="{legend.font_size}">']
     for left, top, right, bottom in legend.boxes:
         parts.append(
-            f'<rect x="{left:g}" y="{top:g}" width="{right - left:g}" height="{bottom - top:g}" fill="#000" opacity=".75"/>'
+            f'<rect x="{left:g}" y="{top:g}" width="{right - left:g}" height="{bottom - top:g}"'
+            ' fill="#000" opacity=".75"/>'
         )
     for x, y, text in legend.texts:
         parts.append(f'<text x="{x:g}" y="{y:g}" fill="#fff" dominant-baseline="central">{_text(text)}</text>')
