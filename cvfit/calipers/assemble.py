@@ -128,12 +128,13 @@ def _binned(
         for field in (U, V, VALUE):
             sums[field, count] = sums[field, k] / total
         count += total > 0
-    model, profile = m.predict(sums[U, :count], sums[V, :count], p, m.Sensor(*sensor)), np.empty((3, count))
+    sensor_model, profile = m.Sensor(*sensor), np.empty((3, count))
+    expected = m.predict(sums[U, :count], sums[V, :count], p, sensor_model)
+    for k in range(count):  # Move each bin to the middle of the guide, out of the light's slope along it.
+        sums[U, k], sums[V, k] = 0.0, sums[V, k] - line[1] * sums[U, k]
+    model = m.predict(sums[U, :count], sums[V, :count], p, sensor_model)
     for k in range(count):
-        distance, j = (
-            (sums[V, k] - line[0] - line[1] * sums[U, k]) / math.sqrt(1 + line[1] ** 2),
-            k if forward else count - 1 - k,
-        )
-        profile[0, j] = distance if forward else -distance
-        profile[1, j], profile[2, j] = origin + scale * sums[VALUE, k], origin + scale * model[k]
+        distance, j = (sums[V, k] - line[0]) / math.sqrt(1 + line[1] ** 2), k if forward else count - 1 - k
+        profile[0, j], profile[2, j] = distance if forward else -distance, origin + scale * model[k]
+        profile[1, j] = profile[2, j] + scale * (sums[VALUE, k] - expected[k])
     return profile

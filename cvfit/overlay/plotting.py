@@ -113,12 +113,11 @@ def _show(ax: "Axes", scene: Scene, on_image: bool) -> None:
         )
         for text, kind, colour in scene.legend
     ]
-    if handles:
-        ax.legend(
-            handles=handles,
-            fontsize="small",
-            loc="best" if sum(len(x.places) for x in scene.shapes) < 3000 else "upper left",
-        )
+    if handles and on_image:
+        ax.legend(handles=handles, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
+    elif handles:
+        crowded = sum(len(shape.places) for shape in scene.shapes) > 3000  # Finding the best place is slow.
+        ax.legend(handles=handles, fontsize="small", loc="upper left" if crowded else "best")
 
 
 def _add(ax: "Axes", shape: Shape, on_image: bool, order: float) -> None:
