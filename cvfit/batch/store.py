@@ -138,7 +138,8 @@ class Store:
 
     def resume_at(self, source: Source) -> int | None:
         """The first frame still to do, or None. Errors are tried again: their cause may have passed."""
-        query = """SELECT id, complete, size, min(CASE WHEN status = ? OR (? AND NOT pictured) THEN frame END), max(frame)
+        query = """
+            SELECT id, complete, size, min(CASE WHEN status = ? OR (? AND NOT pictured) THEN frame END), max(frame)
             FROM sources LEFT JOIN results ON source = id WHERE path = ?"""
         values = ERROR, self.plan.report, os.fsencode(source.path)
         key, complete, size, lacking, last = self._db.execute(query, values).fetchone()

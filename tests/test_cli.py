@@ -1,0 +1,149 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from test_images import write_frames
+
+import cvfit
+
+
+def column(run, name):
+    return [float(row[name]) for row in run.rows]
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "svg"])
+def test_the_main_job(cli, suffix):
+    for _ in range(2):  # Its own overlay may be replaced.
+        run = cli("fit", "images/part.png", "--method", "both", "--overlay", f"out.{suffix}")
+        assert (run.status, [row["method"] for row in run.rows]) == (0, ["tls", "ols"])
+    assert run.out.startswith("source,frame,line,x1,y1,x2,y2,angle,angle_std,rms,count,")
+    ends = [column(run, name)[0] for name in ("x1", "y1", "x2", "y2")]
+    np.testing.assert_allclose(
+        ends, np.ravel(json.loads(Path("images/truth.json").read_text())["part.png"]["top"]), atol=3
+    )
+    assert Path(f"out.{suffix}").stat().st_size > 10_000
+
+
+def test_features_regions_masks_and_angles(cli):
+    cv2.imwrite("mask.png", np.uint8(np.indices((480, 720))[1] < 140) * 255)
+    for words, angle in (
+        (["images/spots.png", "--features", "blobs"], -24),
+        (["images/form.png", "--features", "ridges"], -2.5),
+        (["images/part.png", "--angle", "80,100"], -82),
+        (["images/part.png", "--mask", "mask.png"], -82),
+    ):
+        assert column(cli("fit", *words), "angle") == pytest.approx([angle], abs=0.1)
+    assert column(cli("fit", "images/part.png", "--roi", "560,150,100,200"), "x1")[0] > 560
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        ("fit missing.png", 1, "missing.png: no such file"),
+        ("fit images/part.toml", 1, "not an image"),
+        ("fit images/part.png --roi 700,0,50,50", 1, "outside the 720 x 480"),
+        ("fit images/part.png --roi 0,0,60,60", 1, "no edges"),
+        ("fit images/part.png --overlay ./images/../images/part.png --overwrite", 2, "overwrite an input"),
+        ("fit images/part.png --overlay images/form.png", 2, "not one of cvfit's overlays"),
+        ("fit images --overlay out.png", 2, "one input"),
+        ("fit images/part.png --overlay no/out.png", 2, "no folder"),
+        ("fit nothing*.png", 1, "no image or video matches"),
+        ("measure images/part.png --from 900,9 --to 990,9", 1, "outside"),
+        ("detect images/part.png --camera images/part.toml", 2, "not a calibration file"),
+        ("regress images/points.csv --y z", 1, "no column 'z'"),
+    ],
+)
+def test_errors_are_one_line(cli, words, status, cause):
+    run = cli(*words.split())
+    assert (run.status, run.err.count("\n")) == (status, 1)
+    assert cause in run.err
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["fit a --roi 1,2", "fit a --loss huber --ransac", "measure a", "detect a --report", "detect a --frames 5:2"],
+)
+def test_misuse(cli, words):
+    assert cli(*words.split()).status == 2
+
+
+def test_tables_groups_and_valid_json(cli):
+    table = "part;x;y\n=A1;3;0\n=A1;3;1\nb;0;0\nb;2;1\nb;4;2\nlone;1;1\n"
+    run = cli("fit", "-", "--group", "part", stdin=table)
+    assert [(row["group"], row["count"], row["slope"]) for row in run.rows] == [
+        ("'=A1", "2", "inf"),
+        ("b", "3", "0.5"),
+        ("lone", "1", ""),
+    ]
+    assert (run.status, "lone" in run.err) == (1, True)
+    lines = cli("fit", "-", "--group", "part", "--format", "jsonl", stdin=table).out.splitlines()
+    first = json.loads(lines[0], parse_constant=pytest.fail)
+    assert (first["angle"], first["slope"], first["group"]) == (90, None, "=A1")
+    assert "±" in cli("fit", "images/points.csv", "--format", "table").out
+
+
+def test_regress(cli):
+    rows = [f"{a},{b},{1 + 2 * a - 3 * a * b}" for a in range(4) for b in range(4)]
+    run = cli(
+        "regress", "-", "--y", "z", "--degree", 2, "--prune", "--overlay", "m.svg", stdin="\n".join(["a,b,Z", *rows])
+    )
+    assert [row["term"] for row in run.rows] == ["1", "a", "a*b"]
+    assert column(run, "coef") == pytest.approx([1, 2, -3])
+    assert Path("m.svg").exists()
+
+
+def test_units_and_a_calibration_file(cli):
+    storage = cv2.FileStorage("lens.yml", cv2.FILE_STORAGE_WRITE)
+    storage.write("camera_matrix", np.array([[900.0, 0, 360], [0, 900, 240], [0, 0, 1]]))
+    storage.write("distortion_coefficients", np.zeros((5, 1)))
+    storage.release()
+    words = "measure images/part.png --from 255,236 --to 465,266 --width --camera lens.yml --pixel-size 0.1 --unit mm"
+    run = cli(*words.split())
+    assert (column(run, "width"), run.rows[0]["unit"]) == (pytest.approx([2.45], abs=0.002), "mm")
+
+
+def test_a_recipe_passes_and_fails(cli):
+    recipe = Path("images/part.toml")
+    run = cli("measure", "images/part.png", "--recipe", recipe)
+    assert column(run, "value") == pytest.approx([8, 8, -82, 1.225, 90, 13], abs=0.01)
+    assert {row["overall"] for row in run.rows} == {"pass"}
+    recipe.write_text(recipe.read_text().replace("13.0", "13.1"))
+    run = cli("measure", "images/part.png", "images/form.png", "--recipe", recipe)
+    assert [row["verdict"] for row in run.rows[:6]] == ["", "", "", "pass", "pass", "fail"]
+    assert {row["overall"] for row in run.rows} == {"fail"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        ("tolerance = 0.01", "tolerence = 0.01", "width.slot.tolerence is not a known key; did you mean tolerance"),
+        ('"left"]', '"lefty"]', "angle.corner.between names 'lefty'"),
+        ("to = [89, 315]", "", "edge.left.to is missing"),
+        ("[140, 79]", '"140, 79"', "edge.top.from must be a point"),
+        ("format = 1", "format = 2", "needs a newer cvfit"),
+    ],
+)
+def test_recipe_mistakes_name_their_key(cli, old, new, key):
+    Path("r.toml").write_text(Path("images/part.toml").read_text().replace(old, new))
+    run = cli("measure", "images/part.png", "--recipe", "r.toml")
+    assert (run.status, key in run.err) == (2, True)
+
+
+def test_a_videos_overlay(cli, here):
+    write_frames(here / "in.mp4")
+    run = cli("detect", "in.mp4", "--frames", "2::3", "--overlay", "out.mp4")
+    assert sorted({int(row["frame"]) for row in run.rows}) == [2, 5, 8, 11, 14, 17]
+    assert len(list(cvfit.read_frames("out.mp4"))) == 6
+    assert {row["source"] for row in cli("detect", "*.mp4").rows} == {"in.mp4"}
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "cvfit", "fit", "--help"], capture_output=True, text=True
+    )
+    assert "cvfit fit photo.jpg" in done.stdout
+    assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {"numba", "cv2", "numpy"}

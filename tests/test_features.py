@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+import scenes
+from scipy import ndimage
+
+import cvfit
+
+
+@pytest.mark.parametrize("degrees", [0, 0.3, 27, 45, 90, 200])
+def test_edge_points_lie_on_the_edge_and_face_its_bright_side(degrees):
+    v = scenes.coordinates((120, 120), (60.3, 59.8), degrees)[1]
+    edges, normal = cvfit.find_edges(scenes.step(v)), scenes.heading(degrees + 90)
+    assert len(edges) > 100
+    assert scenes.rms((edges.points - (60.3, 59.8)) @ normal) < 0.01
+    assert (edges.normals @ normal).min() > 0.999
+
+
+def test_crests_match_a_naive_search(rng):
+    image = ndimage.gaussian_filter(rng.random((60, 3001)), 2)  # wide enough for several strips
+    gy, gx = np.gradient(ndimage.gaussian_filter(image, 1, mode="nearest", radius=2))
+    power, upright = gx**2 + gy**2, 1.06 * abs(gx) >= abs(gy)
+    before, after = (np.where(upright, np.roll(power, k, 1), np.roll(power, k, 0)) for k in (1, -1))
+    y, x = np.nonzero(((power > 1.004 * before) & (1.004 * power >= after))[3:-3, 3:-3])
+    points = cvfit.find_edges(image, smoothing=1, min_contrast=0).points
+    assert len(points) == pytest.approx(len(x), abs=3)
+    distances = ndimage.distance_transform_edt(
+        np.bincount((y + 3) * 3001 + x + 3, minlength=image.size).reshape(60, -1) == 0
+    )
+    assert (distances[tuple(np.rint(points).astype(int).T[::-1])] == 0).mean() > 0.9
+
+
+def test_strength_is_in_the_images_units():
+    image = np.where(np.arange(40) < 20, 1000, 1300).astype(np.uint16) * np.ones((30, 1), np.uint16)
+    np.testing.assert_allclose(cvfit.find_edges(image).strength, 300, rtol=0.06)
+    assert len(cvfit.find_edges(image, min_contrast=400)) == 0
+
+
+@pytest.mark.parametrize("hue", [(1, -0.509, 0), (1, 0, -1), (1, -1, 1)])
+def test_colours_of_equal_brightness_make_an_edge(rng, hue):
+    v = scenes.coordinates((100, 100), (50, 50), 20)[1]
+    image = scenes.photograph(128 + 70 * (scenes.step(v)[..., None] - 0.5) * hue, 2, rng)
+    rgb, bgr = cvfit.find_edges(image), cvfit.find_edges(image[..., ::-1])
+    np.testing.assert_allclose(rgb.points, bgr.points, atol=1e-3)
+    (line,) = cvfit.detect_lines(image)
+    assert (line.angle, line.length) == (pytest.approx(20, abs=0.1), pytest.approx(100, abs=5))
+
+
+@pytest.mark.parametrize("outside", [0, 1e9, np.nan])
+def test_a_masks_outline_is_no_edge(rng, outside):
+    u, v = scenes.coordinates((150, 150), (75, 75), 10)
+    mask = np.hypot(u, v) < 50
+    image = np.where(mask, 100 + 50 * scenes.step(v) + rng.normal(0, 1, v.shape), outside)
+    edges = cvfit.find_edges(image, mask=None if np.isnan(outside) else mask)
+    off = np.abs((edges.points - 75) @ scenes.heading(100))
+    assert (off < 0.3).sum() > 85
+    assert (off >= 0.3).sum() <= 1
+    assert len(cvfit.find_keypoints(np.where(mask, 100, outside), mask=mask)) == 0
+
+
+def test_even_shading_has_no_edges():
+    ramp = np.add.outer(0.11 * np.arange(200), 0.3 * np.arange(300))
+    assert [len(cvfit.find_edges(image)) for image in (ramp, ramp.astype(np.uint8))] == [0, 0]
+
+
+@pytest.mark.parametrize("width", [1, 3, 8, 15])
+@pytest.mark.parametrize("contrast", [-90, 90])
+def test_ridge_points_lie_on_the_strokes_middle(rng, width, contrast):
+    image, truth = scenes.scene(rng, lambda u, v: 128 + contrast * scenes.bar(v, width, 0.7), noise=2)
+    ridges = cvfit.find_ridges(image)
+    assert len(ridges) > 180
+    assert np.percentile(np.abs(cvfit.fit_line(truth).distance(ridges)), 98) < 0.3
+    assert len(cvfit.find_ridges(image, stroke="dark" if contrast > 0 else "bright")) < 4
+
+
+@pytest.mark.parametrize("degrees", [0, 17, 45])
+def test_corners_are_sub_pixel(rng, degrees):
+    u, v = scenes.coordinates((200, 200), (100.3, 99.6), degrees)
+    found = cvfit.find_keypoints(scenes.photograph(60 + 120 * scenes.bar(u, 100) * scenes.bar(v, 60), 2, rng)).points
+    truth = [
+        (100.3, 99.6) + a * scenes.heading(degrees) + b * scenes.heading(degrees + 90)
+        for a in (-50, 50)
+        for b in (-30, 30)
+    ]
+    assert len(found) == 4
+    assert np.linalg.norm(found[:, None] - truth, axis=2).min(axis=0).max() < 0.3
+
+
+@pytest.mark.parametrize("radius", [2, 5, 14])
+@pytest.mark.parametrize("contrast", [-90, 90])
+def test_blobs_are_found_once_at_their_centres(rng, radius, contrast):
+    (y, x), truth = np.indices((160, 400)), np.array([(70.3, 80.6), (200.5, 70.1), (330.8, 90.4)])
+    spots = sum(scenes.step(radius - np.hypot(x - a, y - b)) for a, b in truth)
+    found = cvfit.find_keypoints(scenes.photograph(128 + contrast * spots, 2, rng), kind="blobs").points
+    np.testing.assert_allclose(found[found[:, 0].argsort()], truth, atol=0.15)
+
+
+@pytest.mark.parametrize("kind", ["corners", "blobs"])
+def test_noise_and_a_plain_edge_have_no_keypoints(rng, kind):
+    assert len(cvfit.find_keypoints(rng.normal(size=(300, 300)), kind=kind)) == 0
+    assert len(cvfit.find_keypoints(scenes.edge(rng, degrees=25)[0], kind=kind)) == 0
