@@ -100,3 +100,10 @@ def test_reads_only_its_band():
     row = (50 + 100 * step(np.arange(40_000) - 20_000.25)).astype(np.float32)
     huge = np.broadcast_to(row, (40_000, 40_000))  # 6 GB, if anything copied it
     assert cvfit.measure_edge(huge, (20_002, 100), (19_999, 300)).center[0] == pytest.approx(20_000.25, abs=0.005)
+
+
+def test_a_distant_stripe_is_not_measured_in_place_of_a_missing_one(rng):
+    image, truth = scenes.scene(rng, lambda u, v: 200 - 120 * bar(v - 60, 6), size=300)
+    with pytest.raises(cvfit.NoLineError, match="no stripe"):
+        cvfit.measure_width(image, *truth)
+    assert cvfit.measure_width(image, *truth, search=80).width == pytest.approx(6, abs=0.03)

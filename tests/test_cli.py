@@ -46,7 +46,7 @@ def test_features_regions_masks_and_angles(cli):
         ("fit missing.png", 1, "missing.png: no such file"),
         ("fit images/part.toml", 1, "not an image"),
         ("fit images/part.png --roi 700,0,50,50", 1, "outside the 720 x 480"),
-        ("fit images/part.png --roi 0,0,60,60", 1, "no edges"),
+        ("fit images/part.png --roi 300,150,30,30", 1, "no edges"),
         ("fit images/part.png --overlay ./images/../images/part.png --overwrite", 2, "overwrite an input"),
         ("fit images/part.png --overlay images/form.png", 2, "not one of cvfit's overlays"),
         ("fit images --overlay out.png", 2, "one input"),

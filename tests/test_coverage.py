@@ -27,6 +27,7 @@ def assert_rate(hits, low=0.92, high=0.98):
         (100, 0, cvfit.fit_line),
         (4, 0, lambda p: cvfit.fit_line(p, sigma=1)),
         (100, 0.2, lambda p: cvfit.fit_line(p, loss="tukey")),
+        (7, 0, lambda p: cvfit.fit_line(p, loss="tukey")),
         (100, 0, lambda p: cvfit.fit_line(p, loss="huber")),
         (100, 0, lambda p: cvfit.fit_line(p, loss="cauchy")),
         (300, 0.4, lambda p: cvfit.ransac_line(p)[0]),

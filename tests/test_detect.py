@@ -130,3 +130,8 @@ def test_a_photos_lines_lie_on_its_edges():
     x, y = np.rint(np.linspace(lines.endpoints[:, 0], lines.endpoints[:, 1], 20)[2:-2]).astype(int).T
     assert len(lines) > 30
     assert (near_edge[y, x] > 0).mean() > 0.9
+
+
+def test_dead_pixels_do_not_break_an_edge(rng):
+    image = np.where(rng.random((200, 200)) < 0.02, np.nan, scenes.edge(rng)[0])
+    assert len(cvfit.detect_lines(image)) == 1

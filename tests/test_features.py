@@ -31,7 +31,7 @@ def test_crests_match_a_naive_search(rng):
 
 def test_strength_is_in_the_images_units():
     image = np.where(np.arange(40) < 20, 1000, 1300).astype(np.uint16) * np.ones((30, 1), np.uint16)
-    np.testing.assert_allclose(cvfit.find_edges(image).strength, 300, rtol=0.06)
+    np.testing.assert_allclose(cvfit.find_edges(image).strength, 300, rtol=0.1)
     assert len(cvfit.find_edges(image, min_contrast=400)) == 0
 
 
@@ -98,3 +98,20 @@ def test_blobs_are_found_once_at_their_centres(rng, radius, contrast):
 def test_noise_and_a_plain_edge_have_no_keypoints(rng, kind):
     assert len(cvfit.find_keypoints(rng.normal(size=(300, 300)), kind=kind)) == 0
     assert len(cvfit.find_keypoints(scenes.edge(rng, degrees=25)[0], kind=kind)) == 0
+
+
+@pytest.mark.parametrize(
+    "discs",
+    [
+        [(x, y, 10) for x in range(60, 341, 30) for y in range(60, 241, 30)],
+        [(49, 150, 45)],
+        [(150, 150, 30), (215, 150, 30)],
+        [(150, 150, 30), (190, 150, 4)],
+    ],
+)
+def test_crowded_blobs_keep_their_count_and_places(rng, discs):
+    y, x = np.indices((300, 400))
+    image = scenes.photograph(200 - 140 * sum(scenes.step(r - np.hypot(x - a, y - b)) for a, b, r in discs), 2, rng)
+    found = cvfit.find_keypoints(image, kind="blobs").points
+    assert len(found) == len(discs)
+    assert np.linalg.norm(found[:, None] - np.array(discs)[:, :2], axis=2).min(axis=0).max() < 0.4

@@ -143,3 +143,11 @@ def test_quickselect_matches_sorting(rng):
     for values in (rng.random(101), rng.integers(0, 3, 50).astype(float), np.zeros(5)):
         with np.errstate(over="ignore"):
             assert [kth_smallest(values.copy(), k) for k in range(len(values))] == sorted(values)
+
+
+@pytest.mark.parametrize("loss", ["huber", "cauchy", "tukey"])
+def test_robust_fits_do_not_collapse_onto_a_row_of_whole_pixels(loss):
+    x = np.arange(100)
+    points = np.c_[x, np.rint(0.012 * x)]
+    line = cvfit.fit_line(points, loss=loss)
+    assert (line.angle, line.count) == (pytest.approx(cvfit.fit_line(points).angle, abs=0.1), 100)

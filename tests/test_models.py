@@ -92,3 +92,10 @@ def test_exact_data_get_their_own_degree():
     x = np.linspace(2000, 2020, 30)
     assert [cvfit.fit_polynomial(x, y).degree for y in (0 * x + 3, 2 * x + 1, (x - 2005) ** 2)] == [0, 1, 2]
     assert str(cvfit.fit_polynomial([1, 2, 3], [-1, -3, -5], 1)) == "y = 1 - 2*x"
+
+
+def test_few_points_and_a_formula_that_evaluates():
+    assert cvfit.fit_polynomial([1, 2, 3, 4], [1, 4, 9, 16]).degree == 2
+    assert cvfit.fit_polynomial([1, 2, 3, 4], [1.1, 1.9, 3.2, 3.9]).degree == 1
+    formula = str(cvfit.fit_polynomial(np.arange(2000, 2020), (np.arange(20) - 3.1) ** 3, 3))
+    assert eval(formula[4:].replace("^", "**"), {"x": 2010}) == pytest.approx(6.9**3, rel=1e-4)

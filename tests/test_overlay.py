@@ -5,7 +5,7 @@ import pytest
 import scenes
 
 import cvfit
-from cvfit.overlay.raster import image_scene
+from cvfit.overlay.raster import image_scene, render
 from cvfit.overlay.scene import Style
 from cvfit.overlay.svg import as_svg
 
@@ -46,11 +46,12 @@ def test_residuals_are_perpendicular_or_vertical_stretched_and_thinned(points):
 
 
 def test_used_and_rejected_points_differ(points):
-    everything = np.vstack([points, [(200, 30)]])
+    everything = np.vstack([points, [(60, 170)]])
     line, inliers = cvfit.ransac_line(everything)
     crosses = [shape for shape in layer(scene_of(line, everything, inliers), "points") if shape.kind == "cross"]
-    assert [200, 30] in crosses[0].places.tolist()
-    red, green, _ = cvfit.draw(BLANK, line, points=everything, inliers=inliers)[30, 200].astype(int)
+    assert [60, 170] in crosses[0].places.tolist()
+    picture = render(BLANK[..., None], scene_of(line, everything, inliers), with_legend=False)
+    red, green, _ = picture[170, 60].astype(int)
     assert red > green + 80
 
 

@@ -113,3 +113,23 @@ def test_many_lines_in_clutter_in_an_image_and_by_count(rng):
     image, truth = scenes.boxes(rng, 1, 2)
     assert all(len(found) == 1 for found in scenes.matches(cvfit.ransac_lines(cvfit.find_edges(image))[0], truth))
     assert len(cvfit.ransac_lines(cvfit.find_edges(image), max_lines=3)[0]) == 3
+
+
+@pytest.mark.parametrize("method", ["tls", "ols"])
+def test_a_strip_of_clutter_is_no_line(rng, method):
+    for points in rng.random((5, 300, 2)) * (8, 1):
+        with pytest.raises(cvfit.NoLineError):
+            cvfit.ransac_line(points, method=method)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_ols_in_unlike_units_and_with_a_heap_of_dropouts(rng, unit):
+    x = np.linspace(0, 100, 200)
+    for _ in range(10):
+        y = np.where(np.arange(200) % 4, rng.normal(2 * x, 1), rng.uniform(0, 200, 200))
+        points = np.vstack([np.c_[x, y], [(50, 10)] * 60]) * (unit, 1)
+        assert cvfit.ransac_line(points, method="ols")[0].slope * unit == pytest.approx(2, abs=0.02)
+
+
+def test_three_nearly_collinear_points_are_a_line():
+    assert cvfit.ransac_line([(0, 0), (1, 0.6), (2, 1)])[1].all()

@@ -32,12 +32,21 @@ def page():
         assert not problems
 
 
+def wait_for(page, expression):
+    """Playwright's own wait needs eval, which the page forbids."""
+    for _ in range(600):
+        if page.evaluate(expression):
+            return
+        page.wait_for_timeout(50)
+    pytest.fail(expression)
+
+
 def names(page):
     return page.locator(".card span").all_inner_texts()
 
 
 def orange_pixels(page):
-    page.wait_for_function("document.getElementById('picture').complete")
+    wait_for(page, "document.getElementById('picture').complete")
     shot = np.asarray(Image.open(io.BytesIO(page.locator("#stage").screenshot())), int)
     return np.sum(shot[..., 0] - shot[..., 2] > 150)
 
@@ -50,7 +59,7 @@ def test_looking_through_a_report(cli, here, rng, page):
     cli("fit", "in", "--out", "out", "--report")
     page.goto((here / "out/report.html").as_uri())
     assert names(page) == [f"in/{HOSTILE}", "in/a.png", "in/b.png", "in/empty.png"]
-    page.wait_for_function("[...document.querySelectorAll('.card img')].every(i => i.naturalWidth == 240)")
+    wait_for(page, "[...document.querySelectorAll('.card img')].every(i => i.naturalWidth == 240)")
     page.select_option("#status", "error")
     assert "the file is empty" in page.inner_text("#cards")
     page.select_option("#status", "")
@@ -60,7 +69,7 @@ def test_looking_through_a_report(cli, here, rng, page):
     assert names(page) == ["in/a.png"]
 
     page.click(".card")
-    page.wait_for_function("document.getElementById('picture').style.width")
+    wait_for(page, "document.getElementById('picture').style.width")
     assert orange_pixels(page) > 500
     page.uncheck("[name=lines]")
     page.uncheck("[name=residuals]")
@@ -69,7 +78,7 @@ def test_looking_through_a_report(cli, here, rng, page):
     before = page.locator("#picture").bounding_box()
     page.mouse.move(600, 400)
     page.mouse.wheel(0, -400)
-    page.wait_for_function(f"document.getElementById('picture').width > {2 * before['width']}")
+    wait_for(page, f"document.getElementById('picture').width > {2 * before['width']}")
     before = page.locator("#picture").bounding_box()
     page.mouse.down()
     page.mouse.move(650, 400)

@@ -88,7 +88,11 @@ def _record_of(
     add_phase_error(record, 2 * max(0.5 - blur, 0.0) ** 2)  # An edge sharper than the pixels is aliased.
     record[r.OFFSET_VARIANCE] += _FLOOR**2
     record[r.ANGLE_VARIANCE] += (_FLOOR / half) ** 2
-    record[r.DOF], record[r.CHI2], record[r.METHOD] = min(WAVES, used - 2) if wander > 2 else 20 * used, math.nan, r.TLS
+    record[r.DOF], record[r.CHI2], record[r.METHOD] = (
+        min(WAVES, used - 2) if wander > 1.5 else 20 * used,
+        math.nan,
+        r.TLS,
+    )
     if side:
         face(record, -side * frame.dy, side * frame.dx)
     elif axis.dx < 0 or (axis.dx == 0 and axis.dy < 0):

@@ -10,6 +10,7 @@ from cvfit.calipers.assemble import Track, line_parts, profile_of, sum_of, track
 from cvfit.calipers.caliper import Caliper
 from cvfit.calipers.candidates import Candidate
 from cvfit.calipers.cells import place_of
+from cvfit.calipers.edge import SEARCH
 from cvfit.calipers.refine import Fit, are_close, refine
 from cvfit.calipers.results import Measurement, Profile, Stripe
 from cvfit.compiled import frozen
@@ -37,8 +38,8 @@ def measure_width(
 ) -> Stripe:
     """Measure the stripe or gap whose middle runs roughly from `start` to `end`.
 
-    `search` is how far to each side its edges may lie; by default it widens, up to 500 px, until
-    there is a stripe. `stroke` is `"dark"`, `"bright"`, or `"auto"` for the nearest of either.
+    `search` is how far to each side its edges may lie; by default up to 500 px, for a stripe
+    that comes within 10 px of the guide. `stroke` is `"dark"`, `"bright"`, or `"auto"` for the nearest of either.
     The other arguments are those of `measure_edge`.
 
     Raises:
@@ -54,11 +55,13 @@ def measure_width(
         for reach in _SEARCHES if search is None else (search,):
             band, edges = caliper.look(reach)
             pair = _nearest_stripe(edges, caliper, kind)
+            if pair and search is None and max(edges[pair[0]].offset, -edges[pair[1]].offset) > SEARCH:
+                pair = None  # The search widens for a wide stripe, not for a distant one.
             if pair is not None or reach > math.hypot(*caliper.pixels.shape[:2]):
                 break
         if pair is None:
             name = f"{stroke} stripe" if kind in (DARK, BRIGHT) else "stripe"
-            raise NoLineError(f"no {name} stands out from the noise within {reach:g} px of the guide")
+            raise NoLineError(f"no {name} stands out from the noise within {search or SEARCH:g} px of the guide")
         first, last = pair
         if are_close(edges[first], edges[last]):
             try:
@@ -79,7 +82,7 @@ def _nearest_stripe(edges: list[Candidate], caliper: Caliper, kind: int) -> tupl
     pairs = [
         (a, b)
         for a, b in itertools.pairwise(k for k in reached if abs(edges[k].contrast) > 0.2 * strongest)
-        if edges[a].contrast * edges[b].contrast < 0 and kind != (DARK if edges[a].contrast > 0 else BRIGHT)
+        if (edges[a].contrast > 0) != (edges[b].contrast > 0) and kind != (DARK if edges[a].contrast > 0 else BRIGHT)
     ]
     return min(pairs, key=lambda pair: abs(edges[pair[0]].offset + edges[pair[1]].offset), default=None)
 

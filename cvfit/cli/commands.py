@@ -158,7 +158,7 @@ def measure(
         Path | None, Option(metavar="FILE.toml", help="Named calipers, with angles, distances and tolerances.")
     ] = None,
     search: Annotated[
-        float | None, o.size_option("Pixels to each side of the guide. Default: 10; for --width, until found.")
+        float | None, o.size_option("Pixels to each side of the guide. Default: 10; for --width, as the stripe needs.")
     ] = None,
     polarity: Polarity = "any",
     select: Select = "strongest",

@@ -53,7 +53,7 @@ class RecipeJob:
 
     def __call__(self, image: Array) -> Finding:
         lines: dict[str, Any] = {}
-        blocks, problems, failed = [], [], []
+        blocks, problems, failed, notes = [], [], [], {}
         for number, entry in enumerate(self.entries):
             try:
                 if entry.kind in ("edge", "width"):
@@ -65,6 +65,9 @@ class RecipeJob:
                 if "from" in entry.values:
                     lines[entry.name] = error
             extras = self._judged(entry, estimate)
+            if extras["verdict"] and not math.isnan(extras["value"]):
+                shown = Estimate(extras["value"], extras["value_std"], estimate.dof)
+                notes[f"{extras['verdict'].upper()} {entry.name}"] = f"{shown} {extras['unit']}"
             failed += [entry.name] if extras["verdict"] == "fail" else []
             if isinstance(line := lines.get(entry.name), cvfit.Line):
                 block = self.scope.block(line, number, **measured(line, self.scope.pixel_size))
@@ -73,7 +76,9 @@ class RecipeJob:
             blocks.append(block._replace(extras={**block.extras, **extras, "dof": estimate.dof}))
         overall = "fail" if failed else "pass" if any(block.extras["verdict"] for block in blocks) else None
         blocks = [block._replace(extras={**block.extras, "overall": overall}) for block in blocks]
-        return Finding(blocks, "; ".join(problems), f"out of tolerance: {', '.join(failed)}" if failed else "", lines)
+        return Finding(
+            blocks, "; ".join(problems), f"out of tolerance: {', '.join(failed)}" if failed else "", lines | notes
+        )
 
     def _measure(self, entry: Entry, image: Array) -> "cvfit.Measurement":
         own = {key: entry.values[key] for key in ("search", "polarity", "select", "stroke") if key in entry.values}

@@ -96,8 +96,8 @@ def detect_lines(
     traced = _trace(crests, widths, (height, width), 4 if crowded else 2, busy)
     pieces, points, starts, owners = traced
     if strokes is None:
-        lost = np.full((len(pieces), 2), 0.7 + crests.smoothing)  # what the blur and the map take off an end
-        reaches, extensions = gap + 2 * lost - 1, lost
+        lost = np.full((len(pieces), 2), 1.2 + crests.smoothing)  # what the blur and the map take off an end
+        reaches, extensions = gap + 2 * lost - 2, lost
     else:
         reaches, extensions = follow_ink(pieces, points, starts, strokes.grey, gap, float(max_width))
     pairs = find_neighbours(pieces, owners, reaches, extensions)

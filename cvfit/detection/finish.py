@@ -50,7 +50,7 @@ def _fit(record: Array, points: Array, weights: Array, piece: Array, axis: Axis,
     """Fit without the strays, nor the points near the ends, which corners pull off the line."""
     first, last = along(axis, piece[p.X1], piece[p.Y1]), along(axis, piece[p.X2], piece[p.Y2])
     middle, half = (first + last) / 2, abs(last - first) / 2
-    inner = max(half - 0.5 - 2 * smoothing, 0.7 * half)
+    inner = max(half - 1 - 2 * smoothing, 0.7 * half)
     reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, 3 * rms + 0.02, math.inf))
     if points.shape[1] == 2:
         for i in range(len(points)):

@@ -38,8 +38,8 @@ def _misfit(pieces: Array, a: int, b: int, ignore_polarity: bool) -> float:
     width = (pieces[a, p.WIDTH] + pieces[b, p.WIDTH]) / (first.weight + second.weight)
     allowed = min(_LEAST_STRAIN**2 + (30 if width else 4) * noise, (_MOST_STRAIN + 0.3 * min(width, 4.0)) ** 2)
     # A short piece knows its own line poorly, and is often bent by the corner beside it.
-    misfit_a = _strain(first, own_a, axis) / (allowed + 1.5 / first.weight)
-    return max(misfit_a, _strain(second, own_b, axis) / (allowed + 1.5 / second.weight))
+    misfit_a = _strain(first, own_a, axis) / (allowed + 2.5 / first.weight)
+    return max(misfit_a, _strain(second, own_b, axis) / (allowed + 2.5 / second.weight))
 
 
 @kernel

@@ -26,12 +26,12 @@ def find_edges(
         min_contrast: the least `strength` to keep. By default it follows the image's noise.
         mask: look only where it is true. Nothing outside it has any effect.
 
-    `strength` is the height, in the image's units, of the sharp step that is as steep.
+    `strength` is about the height, in the image's units, of the sharp step that is as steep.
 
     >>> image = np.zeros((20, 20))
     >>> image[:, 8:] = 1
     >>> edges = find_edges(image)
-    >>> print(len(edges), edges.points[0].round(2), edges.normals[0])
+    >>> print(len(edges), edges.points[0].round(2), edges.normals[0].round(2) + 0)
     14 [7.5 3. ] [1. 0.]
     """
     picture = as_picture(image, mask)

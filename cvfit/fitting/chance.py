@@ -108,7 +108,7 @@ def judge(points: Array, axis: Axis, scales: Scales) -> Band:
 
 
 @step
-def _lattice_step(points: Array, extent: float) -> float:
+def lattice_step(points: Array, extent: float) -> float:
     """The step that all coordinates are rounded to (1 for whole pixels), or 0: Euclid's algorithm."""
     common = 0.0
     for i in range(2, 2 * len(points)):
@@ -136,7 +136,7 @@ def _measure(points: Array) -> tuple[float, float, float]:
     # Three quarters of an evenly filled segment lie within 1 / 2.7 of its length from its middle.
     bulk = kth_smallest(values, (3 * count - 1) // 4)
     extent = 2.7 * math.sqrt(bulk if bulk > 0 else farthest)
-    return extent, 16 * EPSILON * (abs(centre[0]) + abs(centre[1]) + extent), _lattice_step(points, extent)
+    return extent, 16 * EPSILON * (abs(centre[0]) + abs(centre[1]) + extent), lattice_step(points, extent)
 
 
 def natural_scales(sample: Array) -> tuple[Scales, float]:

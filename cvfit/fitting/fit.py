@@ -41,7 +41,7 @@ def fit_line(
         weights: each point's relative precision (1 / variance). Zero leaves it out.
         sigma: known standard deviations: a number, an (x, y) pair, or one pair per point.
             The covariance then follows from them, and `reduced_chi2` is set.
-        loss: `"huber"`, `"cauchy"` or `"tukey"`, to discount up to half the points as strays.
+        loss: `"huber"`, `"cauchy"` or `"tukey"`, to discount strays.
 
     Raises:
         NoLineError: there is one distinct point or no dominant direction, or OLS meets a vertical line.

@@ -9,7 +9,7 @@ from cvfit.compiled import Array, frozen
 from cvfit.errors import choice, positive
 from cvfit.fitting.chance import Scales, bar, judge, natural_scales
 from cvfit.fitting.groups import fit_lines
-from cvfit.fitting.noise_scale import thinnest_line
+from cvfit.fitting.noise_scale import thinnest_line, without_heaps
 from cvfit.fitting.ransac import edge_line, has_normals, limited_fit
 from cvfit.fitting.search import Rules, sample_of
 from cvfit.fitting.segments import Segment, assign, pools, settled
@@ -110,7 +110,7 @@ def _point_labels(points: Array, threshold: float, limit: AngleLimit, seed: int)
 def _propose(points: Array, rules: Rules, threshold: float) -> list[Segment]:
     """Take an evident segment, set its points aside, and look again."""
     segments, free, scales = list[Segment](), points, rules.scales
-    while len(free) > 2 and (found := thinnest_line(sample_of(free, rules.seed), rules)) is not None:
+    while len(free) > 2 and (found := thinnest_line(without_heaps(sample_of(free, rules.seed)), rules)) is not None:
         width = found.band.width
         segment = rough = Segment(found.axis, found.low, found.high, width / 2, width, math.inf)
         for _ in range(2):

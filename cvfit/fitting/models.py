@@ -92,8 +92,17 @@ class Model:
         return np.concatenate([np.empty(0), *parts]).reshape(array.shape[:-1])[()]
 
     def formula(self, response: str = "y") -> str:
-        pairs = zip(self._plain()[0], self.terms, strict=True)
-        text = " ".join(f"{'-' if c < 0 else '+'} {abs(c):.7g}{'' if term == '1' else '*' + term}" for c, term in pairs)
+        """With enough digits to evaluate it: far from the origin, the terms cancel."""
+        coef, (powers, centre, scale) = self._plain()[0], self._basis
+        with np.errstate(all="ignore"):
+            loss = (
+                np.abs(coef) @ np.prod((np.abs(centre) + scale) ** powers, axis=1) / np.abs(self._solution.coef).sum()
+            )
+        digits = int(min(6 + math.log10(loss), 17)) if loss > 100 else 7
+        pairs = zip(coef, self.terms, strict=True)
+        text = " ".join(
+            f"{'-' if c < 0 else '+'} {abs(c):.{digits}g}{'' if term == '1' else '*' + term}" for c, term in pairs
+        )
         return f"{response} = {text[2:] if text[0] == '+' else '-' + text[2:]}"
 
     def __str__(self) -> str:

@@ -28,7 +28,9 @@ def thinnest_line(points: Array, rules: Rules) -> Candidate | None:
         around = points[(np.abs(distance) <= 3 * found.band.width) & within(found, points)]
         inner = search(around, rules._replace(scales=scales, miss=0.05))
         if inner.band.score <= bar(len(around)) + 2:
-            return found
+            # A thick band that is evenly filled is only the shape of the clutter.
+            thick = thickness > rules.scales.cloud / 12 and inside.sum() >= max(60, 0.8 * len(points))
+            return None if thick and np.mean(distance[inside] ** 4) < 2.15 * thickness**4 else found
         found = inner
 
 
@@ -40,6 +42,14 @@ def looks_gaussian(found: Candidate, points: Array) -> bool:
     variance, error = np.mean(v * v), 2.5 / math.sqrt(len(v))
     flat = np.mean(v**4) / variance**2 < 2.1
     return not flat and np.mean(v[1:] * v[:-1]) / variance < error
+
+
+def without_heaps(points: Array) -> Array:
+    """With a point that is repeated far more than the rest, such as a logger's dropout value, only once."""
+    _, first, which, counts = np.unique(points[:, 0] + 1j * points[:, 1], True, True, True)
+    keep = counts[which] <= 5 * np.median(counts) + 2
+    keep[first] = True
+    return points if keep.all() or len(counts) < 3 else points[keep]
 
 
 def within(found: Candidate, points: Array) -> Array:

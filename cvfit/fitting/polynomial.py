@@ -34,7 +34,7 @@ def fit_polynomial(
     (count, variables), candidates = table.shape, None
     if isinstance(degree, str) and degree == "auto":
         check_size(1, count)
-        room = min(max(count - 2, min(count - 1, variables + 1), 1), max(MOST_PRUNED, variables + 1))
+        room = min(max(count - 1, 1), max(MOST_PRUNED, variables + 1))
         highest = max(d for d in range(_MOST_AUTO_DEGREE + 1) if math.comb(d + variables, d) <= room)
         powers, candidates = Chooser(table, response, powers_up_to(highest, variables)).by_degree()
     elif isinstance(degree, int | np.integer) and 0 <= degree <= MOST_DEGREE:

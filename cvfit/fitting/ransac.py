@@ -7,11 +7,9 @@ import numpy as np
 
 from cvfit.compiled import Array, frozen, kernel
 from cvfit.errors import NoLineError, choice, positive
-from cvfit.fitting.chance import bar, judge, natural_scales
+from cvfit.fitting.dominant import MISS, dominant_line
 from cvfit.fitting.edge_search import search_edges
 from cvfit.fitting.fit import fit_line, fit_record, refuse, smoothed_errors
-from cvfit.fitting.noise_scale import bell_over_floor, thinnest_line
-from cvfit.fitting.search import Rules, sample_of, search
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.angles import AngleLimit, angle_limit, clamped, excess
@@ -21,8 +19,6 @@ from cvfit.geometry.order import as_seed
 from cvfit.geometry.points import Features, finite_points
 from cvfit.geometry.refit import CUTOFF, Loss, refit, residual
 from cvfit.geometry.uncertainty import widen
-
-_MISS = 1e-3
 
 
 def ransac_line(
@@ -53,7 +49,7 @@ def ransac_line(
     if len(array) < 2:
         raise NoLineError(f"a line needs two points, and there {'is one' if len(array) else 'are none'}")
     if has_normals(points):
-        found = edge_line(points, cutoff, how, limit, seed, _MISS)
+        found = edge_line(points, cutoff, how, limit, seed, MISS)
     elif len(array) > 2:
         found = _point_line(array, cutoff, how, limit, seed)
     elif excess(limit, axis_of((line := fit_line(array, method=method))._record)) <= 0:
@@ -79,7 +75,11 @@ def edge_line(
     strength = frozen(np.ascontiguousarray(edges.strength))
     rows, gain, band = search_edges(points, normals, strength, threshold, limit, seed, miss)
     # One normal in four agrees by chance, and after a blur whole stretches of them agree together.
-    if len(rows) < 4 or gain / max(2.5 * edges.smoothing, 1) * math.log(4) <= math.log(100 * len(points)):
+    # Among crests everywhere, the stretches that chance can chain together are longer still.
+    crowded = len(points) > 0.1 * (np.ptp(points[:, 0]) + 20) * (np.ptp(points[:, 1]) + 20)
+    if len(rows) < 4 or gain / max((4.5 if crowded else 2.5) * edges.smoothing, 1) * math.log(4) <= math.log(
+        100 * len(points)
+    ):
         return None
     support, weights = frozen(points[rows]), np.ones(len(rows))
     record = limited_fit(support, weights, method, limit)
@@ -105,36 +105,11 @@ def limited_fit(points: Array, weights: Array, method: int, limit: AngleLimit) -
 
 
 def _point_line(points: Array, threshold: float, method: int, limit: AngleLimit, seed: int) -> Any:
-    sample = sample_of(points, seed)
-    scales, grain = natural_scales(sample)
-    if not scales.widest > 0:
-        refuse(solve.ONE_POINT, points)
-    rules = Rules(threshold, scales, limit, method if threshold else r.TLS, seed, _MISS, False)
-    if threshold:
-        found = search(sample, rules)
-        evident = found.band.size > 2 and any(
-            judge(some, found.axis, scales).score > bar(len(some)) for some in (frozen(sample[:512]), points)
-        )
-        axis, size = found.axis, found.band.size if evident else 0
-    elif (band := thinnest_line(sample, rules)) is not None:
-        axis, size = band.axis, band.band.size
-        threshold = bell_over_floor(across(axis, *sample.T), band.band.width, scales.finest)[1]
-    else:
-        size = 0
-    if scales.finest > grain and not (rules.threshold and size):
-        # Whole numbers may be rounded, as was assumed so far, or they may be exact.
-        exact = search(sample, rules._replace(threshold=grain, method=r.TLS, miss=0.05))
-        if exact.band.size >= (0.8 * size if size else max(3, len(sample) // 2 + 1)):
-            axis, size, threshold = exact.axis, exact.band.size, rules.threshold or grain
-    if not size:
+    found = dominant_line(points, threshold, method, limit, seed)
+    if found is None:
         return None
-    if method == r.OLS and not rules.threshold:
-        threshold /= max(abs(axis.dx), 1e-100)
-    if method == r.OLS and abs(axis.dx) < 1e-15:
-        refuse(solve.VERTICAL, points)
-    weights = _settle(points, axis, method, threshold)
-    record = limited_fit(points, weights, method, limit)
-    return Line(record), _claim(record, points, method, threshold)
+    record = limited_fit(points, _settle(points, found.axis, method, found.threshold), method, limit)
+    return Line(record), _claim(record, points, method, found.threshold)
 
 
 @kernel

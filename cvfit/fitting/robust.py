@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from cvfit.compiled import Array, inline, kernel, step
+from cvfit.fitting.chance import lattice_step
 from cvfit.fitting.sampling import pair_axis
 from cvfit.geometry import record as r
-from cvfit.geometry.moments import Axis, axis_of
+from cvfit.geometry.moments import Axis, across, axis_of
 from cvfit.geometry.order import kth_smallest, random_index
 from cvfit.geometry.refit import CAUCHY, CUTOFF, HUBER, TUNING, Loss, refit, residual, reweigh
 from cvfit.geometry.solve import EPSILON, FITTED, NO_DIRECTION, SVD, describe, fit
@@ -52,18 +53,29 @@ def _bulk_radius(points: Array, scratch: Array, axis: Axis) -> float:
 
 
 @step
+def _rounding(points: Array, axis: Axis, radius: float, grain: float) -> float:
+    """The noise of rounded coordinates. Most may lie exactly on one row, with the rest a step away."""
+    lattice, near = lattice_step(points[:256], 4 * radius), 0
+    for i in range(len(points) if lattice else 0):
+        near += 16 * grain < abs(across(axis, points[i, 0], points[i, 1])) <= 1.01 * lattice
+    return 0.4 * lattice if near > max(0.05 * len(points), 2) else 0.0
+
+
+@step
 def _robust_axis(
     points: Array, variances: Array | None, weights: Array, axis: Axis, method: int, kind: int
 ) -> tuple[Axis, Loss]:
     """Alternate between the scale, from the median residual, and the refit."""
     axis = _least_median(points, variances, weights, axis, method)
-    loss = Loss(kind, 0.0, math.inf)
+    loss, least = Loss(kind, 0.0, math.inf), 0.0
+    # The median of a few residuals that were chosen to be small understates the noise.
+    to_scale = 1.4826 * (1 + 7 / (len(points) - 2))
     for attempt in range(12):
         radius = _bulk_radius(points, weights, axis) if attempt < 2 else loss.reach / 8
         grain = 4 * EPSILON * (abs(axis.x) + abs(axis.y) + radius)
-        if variances is not None:
-            grain *= math.sqrt(precision(variances, 0, axis))
-        scale = max(1.4826 * _median_residual(points, variances, weights, axis, method), grain)
+        least = max(grain, _rounding(points, axis, radius, grain) if attempt == 0 else least)
+        unit = 1.0 if variances is None else math.sqrt(precision(variances, 0, axis))
+        scale = max(to_scale * _median_residual(points, variances, weights, axis, method), least * unit)
         settled = abs(TUNING[kind] * scale - loss.corner) <= 1e-6 * loss.corner
         loss = Loss(kind, TUNING[kind] * scale, 8 * radius if radius > 0 else math.inf)
         last = settled or attempt == 11

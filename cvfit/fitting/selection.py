@@ -29,7 +29,7 @@ class Chooser:
     def criterion(self, squares: float, terms: int) -> float:
         """Schwarz's BIC, with a little more penalty, and much more as the terms approach the points."""
         count = len(self.y)
-        penalty = (math.log(count) + 1) * terms * count / max(count - terms - 1, 0.5)
+        penalty = (math.log(count) + 1) * terms * count / max(count - terms, 0.5)
         return count * math.log(max(squares, self.floor) / count) + penalty
 
     def by_degree(self) -> tuple[Array, Candidates]:

@@ -27,7 +27,8 @@ def table_text(path: PathLike, sheet: str | None) -> tuple[bytes, bool]:
         return _workbook_text(path, data, sheet), True
     from charset_normalizer import from_bytes
 
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if text is None or b"\0" in (decoded := str(text).encode()):
         raise ValueError(f"{path}: not a table (text in UTF-8, UTF-16 or Windows-1252, or a workbook)")
     return decoded, False

@@ -51,13 +51,17 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
     for (name, line), (_, (colour, dash)) in zip(subjects.named, styles, strict=True):
         text = f"{name or line.method.upper()}  {caption(line, style)}"
         shapes += _line_shapes(line, colour, dash, text)
-        legend.append(Entry(text, dash or "path", colour))
+        if not subjects.notes:
+            legend.append(Entry(text, dash or "path", colour))
     tags = [
         (in_image(line.endpoints.mean(axis=0), line.camera), name)
         for name, line in subjects.named
         if name and subjects.searches
     ]
-    return Scene(view, shapes, legend[:8] + _notes(subjects, fits, factor), tags)
+    keys = _notes(subjects, fits, factor)
+    if subjects.notes:  # They take the room of what the marks' colours mean.
+        keys = [*map(Entry, subjects.notes), *(entry for entry in keys if not entry.kind)]
+    return Scene(view, shapes, legend[:8] + keys, tags)
 
 
 def caption(line: Line, style: Style) -> str:

@@ -31,6 +31,7 @@ class Subjects(NamedTuple):
     loose: Array  # points that belong to no line
     searches: list[Search]
     refusals: list[str]
+    notes: list[str]
 
     @property
     def shares_points(self) -> bool:
@@ -51,9 +52,11 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
         raise ValueError(f"inliers must be a mask or labels for the {len(given)} points, not of shape {labels.shape}")
     labels = np.zeros(0, int) if points is None else labels.astype(int) - (labels.dtype == bool)
 
-    found = Subjects([], [], [], given[labels < 0], [], [])
+    found = Subjects([], [], [], given[labels < 0], [], [], [])
     for name, item in items:
-        if isinstance(item, NoLineError):
+        if isinstance(item, str) and name:
+            found.notes.append(f"{name}: {item}")
+        elif isinstance(item, NoLineError):
             found.refusals.append(f"{name}: {item}" if name else str(item))
         elif isinstance(item, Lines):
             found.crowds.append(item[item.valid])
