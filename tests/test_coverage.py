@@ -60,7 +60,7 @@ def test_rough_edges(rng, finder):
             v - np.interp(u, np.arange(-200, 200), ndimage.gaussian_filter(rng.normal(0, 0.4, 400), 3))
         )
 
-    cases = (scenes.scene(rng, paint) for _ in range(200))
+    cases = (scenes.scene(rng, paint) for _ in range(500))
     assert_rate([covers(FINDERS[finder](image, truth), truth) for image, truth in cases], low=0.89, high=0.99)
 
 

@@ -100,7 +100,7 @@ def detect_lines(
         reaches, extensions = gap + 2 * lost - 2, lost
     else:
         reaches, extensions = follow_ink(pieces, points, starts, strokes.grey, gap, float(max_width))
-    pairs = find_neighbours(pieces, owners, reaches, extensions)
+    pairs = find_neighbours(pieces, owners, reaches, extensions, 4 if crowded and gap < 5 else 0)
     if lens is not None or any(picture.origin):
         _relocate(traced, picture.origin, lens)
 

@@ -7,7 +7,6 @@ import numpy as np
 from cvfit.compiled import Array, inline, kernel, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK, cells_at, in_cells, walk_of
-from cvfit.detection.trace import FEWEST_POINTS
 from cvfit.geometry.moments import Axis, along, principal_axis
 
 _PARTNERS = 3  # for each end; farther ones are reached through these
@@ -44,10 +43,10 @@ def _look_ahead(
 
 
 @kernel
-def find_neighbours(pieces: Array, owners: Array, reaches: Array, extensions: Array) -> Array:
+def find_neighbours(pieces: Array, owners: Array, reaches: Array, extensions: Array, stub: int) -> Array:
     """Pairs of pieces of which one points at the other, from no farther than its end's `reaches`.
 
-    Also moves each end onward by its `extensions`.
+    Also moves each end onward by its `extensions`. Pieces of up to `stub` points only wait to be found.
     """
     guide, pairs = np.empty((len(pieces), 3)), np.empty((2 * _PARTNERS * len(pieces) + 1, 2), np.int32)
     cells, count = owners.reshape(-1), 0
@@ -58,7 +57,7 @@ def find_neighbours(pieces: Array, owners: Array, reaches: Array, extensions: Ar
         axis = Axis(pieces[k, 1], pieces[k, 2], guide[k, 0], guide[k, 1])
         for end in range(2):
             ray = end_ray(pieces, k, axis, p.X1 + 2 * end)
-            if pieces[k, p.COUNT] > FEWEST_POINTS + 1 or reaches[k, end] > 8:  # Stubs wait to be found.
+            if pieces[k, p.COUNT] > stub:
                 count = _look_ahead(cells, owners.shape, guide, k, ray, reaches[k, end], pairs, count)
             pieces[k, p.X1 + 2 * end] = ray.x + extensions[k, end] * ray.dx
             pieces[k, p.Y1 + 2 * end] = ray.y + extensions[k, end] * ray.dy

@@ -145,7 +145,7 @@ def _filled(plane: Array, valid: Array, taps: Array) -> Array:
 
 def _well_inside(table: Array, valid: Array, top: int, bottom: int) -> Array:
     """The points that are more than two pixels from a masked area. Dead pixels were filled well enough."""
-    band = np.ascontiguousarray(valid[top:bottom]).view(np.uint8)
+    band: Any = np.ascontiguousarray(valid[top:bottom]).view(np.uint8)
     band = (
         cv2.erode(cv2.morphologyEx(band, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), np.ones((5, 5), np.uint8)) & band
     )

@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel
+from cvfit.compiled import Array, frozen, kernel
 from cvfit.errors import NoLineError, choice
 from cvfit.fitting.errors_in_points import as_weights
 from cvfit.fitting.groups import fit_in_full
@@ -50,7 +50,8 @@ def fit_line(
     >>> print(round(line.slope, 9), round(line.intercept, 9))
     2.0 1.0
     """
-    array = as_points(points)
+    single = type(points) is np.ndarray and points.dtype == np.float32 and points.shape[1:] == (2,)
+    array = frozen(points) if single and len(points) >= WORTHWHILE else as_points(points)  # Kernels widen it.
     how, by = choice("method", method, r.METHODS), choice("solver", solver, solve.SOLVERS)
     if weights is not None:
         weights = as_weights(weights, len(array))

@@ -124,7 +124,7 @@ def search(points: Array, rules: Rules) -> Candidate:
     weights, chosen, counts = np.zeros(count), np.empty((count, 2)), np.empty((2, BANDS), np.int64)
     best = Candidate(Band(0.0, 1.0, 0), Axis(0.0, 0.0, 1.0, 0.0), 0.0, 0.0)
     # The smallest share of the points that is worth waiting for, and that could be told from chance.
-    faintest = max(min(6 / count, 0.5), 0.01 if rules.threshold > 0 else 0.045 if rules.segments else 0.03)
+    faintest = max(min(6 / count, 0.5), 0.01 if rules.threshold > 0 else 0.05 if rules.segments else 0.03)
     trial, needed, best_raw = 0, trials_needed(faintest**2, rules.miss), 0.0
     while trial < needed:
         axis, length = pair_axis(points, rules.seed, trial)

@@ -89,8 +89,8 @@ def as_points(points: Any, name: str = "points") -> Array:
 
 def require_finite(points: Array, name: str = "points") -> None:
     """Raise an error that names the first row that cannot be fitted."""
-    if points.size and not -LARGEST_COORDINATE <= points.min() <= points.max() <= LARGEST_COORDINATE:
-        row = int(np.argmin((np.abs(points) <= LARGEST_COORDINATE).all(axis=1)))
+    if points.size and not -LARGEST_COORDINATE <= float(points.min()) <= float(points.max()) <= LARGEST_COORDINATE:
+        row = int(np.argmin((np.abs(points, dtype=float) <= LARGEST_COORDINATE).all(axis=1)))
         finite = np.isfinite(points[row]).all()
         cause = f"is beyond ±{LARGEST_COORDINATE:g}" if finite else "is NaN or infinite"
         raise ValueError(f"{name}[{row}] = {tuple(points[row].tolist())} {cause}")

@@ -2,7 +2,7 @@
 
 import math
 
-from cvfit.compiled import Array, inline, step
+from cvfit.compiled import Array, f64, inline, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, Moments, Survey, along, from_frame, principal_axis, spread, survey
 
@@ -94,7 +94,7 @@ def fit(record: Array, points: Array, weights: Array | None, method: int, solver
     if weights is not None:
         while first < len(points) - 1 and weights[first] == 0:
             first += 1
-    origin = Axis(points[first, 0], points[first, 1], 1.0, 0.0)
+    origin = Axis(f64(points[first, 0]), f64(points[first, 1]), 1.0, 0.0)
     upright = survey(points, weights, origin)
     status = _diagnose(upright, origin, method)
     if status != FITTED:

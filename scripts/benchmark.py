@@ -1,0 +1,387 @@
+"""Time every public function and command beside its fastest peer, or a stated baseline, as Markdown.
+
+python scripts/benchmark.py [--only GROUP]... [--data DIR]
+
+DIR holds photos NAME.jpg with their labelled segments in NAME.csv (x1,y1,x2,y2); they add a score.
+OpenCV's contrib wheel adds EDLines as a peer. Without it, LSD stands in.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import argparse
+import contextlib
+import itertools
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial as p
+from pathlib import Path
+
+import cv2
+import numpy as np
+import scenes
+import skimage.data
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from scipy.optimize import least_squares, linear_sum_assignment
+from skimage import measure
+from timing import Process, compare, peak_bytes
+
+import cvfit
+
+RNG = np.random.default_rng(2027)
+PHOTOS = [skimage.data.rocket(), skimage.data.coffee(), skimage.data.astronaut(), skimage.data.chelsea()]
+GREYS = [cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) for photo in PHOTOS]
+DETECTOR = "EDLines" if hasattr(cv2, "ximgproc") else "LSD"
+PEER_DETECT = """
+import sys, cv2, numpy as np
+def detect(grey, finder=cv2.ximgproc.createEdgeDrawing() if hasattr(cv2, "ximgproc") else None):
+    if finder is None:
+        found = cv2.createLineSegmentDetector().detect(grey)[0]
+    else:
+        finder.detectEdges(grey)
+        found = finder.detectLines()
+    return np.empty((0, 4)) if found is None else found.reshape(-1, 4)
+"""
+PEER_FIT = """
+import sys, numpy as np
+from skimage import feature, io, measure
+points = np.argwhere(feature.canny(io.imread(sys.argv[1], as_gray=True)))[:, ::-1]
+print(measure.ransac(points, measure.LineModelND, 2, 1, max_trials=1000, stop_probability=0.999, rng=0)[0])
+"""
+exec(PEER_DETECT, peer := {})
+
+
+def each(call, items, **options):
+    return lambda: [call(item, **options) is None for item in items]
+
+
+def mosaic(megapixels):
+    side = int(1000 * megapixels**0.5)
+    return np.pad(GREYS[0], ((0, side - GREYS[0].shape[0]), (0, side - GREYS[0].shape[1])), "symmetric")
+
+
+def fit_line_cv(points, loss=cv2.DIST_L2):
+    return cv2.fitLine(points, loss, 0, 0.01, 0.01)
+
+
+def ransac_sk(points, lines=1):
+    for _ in range(lines):
+        points = points[
+            ~measure.ransac(points, measure.LineModelND, 2, 3, max_trials=10_000, stop_probability=0.999, rng=0)[1]
+        ]
+
+
+def canny(image):
+    return cv2.findNonZero(cv2.Canny(cv2.GaussianBlur(image, (5, 5), 1), 30, 60))
+
+
+def fitting():
+    points = scenes.points_on_line(RNG, 20)[0]
+    yield (
+        "`fit_line`, 20 points",
+        p(cvfit.fit_line, points),
+        "scikit-image",
+        p(measure.LineModelND.from_estimate, points),
+    )
+    for count in (20, 1000, 100_000, 1_000_000):
+        points = scenes.points_on_line(RNG, count)[0]
+        yield f"`fit_line`, {count:,} points", p(cvfit.fit_line, points), "`cv2.fitLine`", p(fit_line_cv, points)
+    for name, form in (("float32", points.astype("f4")), ("strided", points[::2])):
+        yield f"`fit_line`, {len(form):,} {name}", p(cvfit.fit_line, form), "`cv2.fitLine`", p(fit_line_cv, form)
+    for count in (100, 10_000):
+        points = scenes.points_on_line(RNG, count, 0.2)[0]
+        yield (
+            f"Huber, {count:,} points",
+            p(cvfit.fit_line, points, loss="huber"),
+            "`cv2.fitLine`",
+            p(fit_line_cv, points, cv2.DIST_HUBER),
+        )
+    (x, y), sigma = scenes.points_on_line(RNG, 1000)[0].T, RNG.uniform(0.5, 2, (1000, 2))
+    york = p(
+        least_squares,
+        lambda b: (y - b[0] - b[1] * x) / np.hypot(b[1] * sigma[:, 0], sigma[:, 1]),
+        np.polyfit(x, y, 1)[::-1],
+    )
+    yield "York, 1,000 points", p(cvfit.fit_line, np.c_[x, y], sigma=sigma), "scipy `least_squares`", york
+    groups = [scenes.points_on_line(RNG, 30)[0] for _ in range(10_000)]
+    ours = p(cvfit.fit_lines, np.vstack(groups), np.repeat(np.arange(10_000), 30))
+    yield "`fit_lines`, 10,000 groups of 30", ours, "a `cv2.fitLine` loop", each(fit_line_cv, groups)
+
+
+def ransac():
+    for count, outliers, threshold in ((1000, 0.5, 3), (1000, 0.9, 3), (1000, 0.9, None), (100_000, 0.5, 3)):
+        points = scenes.points_on_line(RNG, count, outliers)[0]
+        name = f"`ransac_line`, {count:,} points, {outliers:.0%} outliers{'' if threshold else ', no threshold'}"
+        yield name, p(cvfit.ransac_line, points, threshold), "scikit-image", p(ransac_sk, points)
+    for size, lines in ((100, 5), (2000, 5)):
+        points = np.vstack([scenes.points_on_line(RNG, 2 * size, 0.5)[0] for _ in range(lines)])
+        name = f"`ransac_lines`, {lines} lines in {len(points):,} points"
+        yield name, p(cvfit.ransac_lines, points), "scikit-image, repeated", p(ransac_sk, points, lines)
+
+
+def models():
+    for count in (100, 1_000_000):
+        x, y = RNG.random((count, 5)), RNG.random(count)
+        cubic = p(np.polynomial.Polynomial.fit, x[:, 0].copy(), y, 3)
+        yield f"cubic, {count:,} points", p(cvfit.fit_polynomial, x[:, 0].copy(), y, 3), "numpy `Polynomial.fit`", cubic
+        plane = p(lambda x, y: np.linalg.lstsq(np.c_[np.ones(len(y)), x], y), x, y)
+        yield f"`fit_linear`, {count:,} x 5", p(cvfit.fit_linear, x, y), "numpy `lstsq`", plane
+    x, y = RNG.random((2, 100_000))
+    degrees = each(lambda degree: np.polynomial.Polynomial.fit(x, y, degree), range(11))
+    yield '`degree="auto"`, 100,000 points', p(cvfit.fit_polynomial, x, y), "11 numpy fits", degrees
+
+
+def features():
+    large = mosaic(12)
+    for name, images in (("4 photos", GREYS), ("4 colour photos", PHOTOS), ("12 MP", [large])):
+        yield f"`find_edges`, {name}", each(cvfit.find_edges, images), "blur, Canny, `findNonZero`", each(canny, images)
+    yield "`find_ridges`, 4 photos", each(cvfit.find_ridges, GREYS), "`find_edges`", each(cvfit.find_edges, GREYS)
+
+    def corners(grey):
+        return cv2.cornerSubPix(grey, cv2.goodFeaturesToTrack(grey, 0, 0.01, 3), (5, 5), (-1, -1), (3, 20, 0.01))
+
+    yield "corners, 4 photos", each(cvfit.find_keypoints, GREYS), "OpenCV, with `cornerSubPix`", each(corners, GREYS)
+    blobs = each(cv2.SimpleBlobDetector.create().detect, GREYS)
+    yield "blobs, 4 photos", each(cvfit.find_keypoints, GREYS, kind="blobs"), "`SimpleBlobDetector` (dark only)", blobs
+
+
+def detection(photos=None):
+    one, ten, grey = mosaic(1), mosaic(10), each(cvfit.detect_lines, GREYS)
+    cases = {
+        "4 photos": GREYS,
+        "128 px square": [GREYS[2][:128, :128].copy()],
+        "dense texture": [skimage.data.brick(), skimage.data.grass()],
+        "10 MP": [ten],
+    }
+    for name, images in (cases | ({"labelled photos": photos} if photos else {})).items():
+        yield f"`detect_lines`, {name}", each(cvfit.detect_lines, images), DETECTOR, each(peer["detect"], images)
+    yield "colour", each(cvfit.detect_lines, PHOTOS), "grey", grey
+    yield "ridges", each(cvfit.detect_lines, GREYS, kind="ridges"), "edges", grey
+    for name, form in (
+        ("16-bit", lambda g: g * np.uint16(16)),
+        ("float64", lambda g: g / 255),
+        ("transposed", np.transpose),
+    ):
+        yield name, each(cvfit.detect_lines, [*map(form, GREYS)]), "8-bit", grey
+    yield "10 MP", p(cvfit.detect_lines, ten), "10 of 1 MP", each(cvfit.detect_lines, [one] * 10)
+    yield "100 MP", p(cvfit.detect_lines, mosaic(100)), "10 of 10 MP", each(cvfit.detect_lines, [ten] * 10)
+    with ThreadPoolExecutor(2) as pool:
+        pair = [ten, ten.copy()]
+        yield (
+            "two threads, two of 10 MP",
+            lambda: [*pool.map(cvfit.detect_lines, pair)],
+            "one thread",
+            each(cvfit.detect_lines, pair),
+        )
+
+
+def calipers():
+    def contours(image, count):
+        for contour in sorted(measure.find_contours(image, 128), key=len)[-count:]:
+            np.linalg.svd(contour - contour.mean(axis=0), full_matrices=False)
+
+    for size in (200, 2000):
+        image, guide = scenes.edge(RNG, 70, 1.3, size=size, length=0.8 * size)
+        yield (
+            f"`measure_edge`, {0.8 * size:,.0f} px",
+            p(cvfit.measure_edge, image, *guide),
+            "`find_contours`, SVD",
+            p(contours, image, 1),
+        )
+    image, guide = scenes.scene(RNG, lambda u, v: 190 - 120 * scenes.bar(v, 7))
+    ours = p(cvfit.measure_width, image, *guide)
+    yield "`measure_width`, 160 px", ours, "`find_contours`, SVD", p(contours, image, 2)
+    yield "the same in 25 MP", p(cvfit.measure_width, np.pad(image, (0, 4800)), *guide), "in 200 px square", ours
+
+
+def files():
+    for count in (100, 1_000_000):
+        np.savetxt("table.csv", RNG.normal(0, 100, (count, 2)), "%.6f", ",")
+        yield (
+            f"`read_points`, {count:,} rows",
+            p(cvfit.read_points, "table.csv"),
+            "`numpy.loadtxt`",
+            p(np.loadtxt, "table.csv", delimiter=","),
+        )
+    for suffix in ("jpg", "png", "tif"):
+        cv2.imwrite(name := f"photo.{suffix}", cv2.resize(PHOTOS[0], (2000, 1500), interpolation=cv2.INTER_CUBIC))
+        yield f"`read_image`, 3 MP {suffix}", p(cvfit.read_image, name), "`cv2.imread`", p(cv2.imread, name)
+    writer = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 25, (600, 400))
+    for k in range(100):
+        writer.write(np.roll(PHOTOS[1], k, axis=1))
+    writer.release()
+
+    def capture():
+        video = cv2.VideoCapture("clip.mp4")
+        while (frame := video.read()[1]) is not None:
+            cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+
+    yield (
+        "`read_frames`, 100 frames",
+        lambda: sum(1 for _ in cvfit.read_frames("clip.mp4")),
+        "`VideoCapture`, to RGB",
+        capture,
+    )
+
+
+def drawing():
+    def outlined(image, lines):
+        picture = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+        for (start, end), width in itertools.product(lines.endpoints.astype(int).tolist(), (2, 1)):
+            cv2.line(picture, start, end, (255, 150, 0), width, cv2.LINE_AA)
+
+    for image in (GREYS[0], mosaic(4)):
+        lines = cvfit.detect_lines(image)
+        yield (
+            f"`draw`, {len(lines):,} lines",
+            p(cvfit.draw, image, lines),
+            "a `cv2.line` loop",
+            p(outlined, image, lines),
+        )
+    points = scenes.points_on_line(RNG, 1000)[0]
+    line = cvfit.fit_line(points)
+
+    def by_hand(ax):
+        ax.plot(*points.T, "o", *line.endpoints.T, "-", label="fit")
+        ax.legend()
+
+    def rendered(plot):
+        plot((figure := Figure()).add_subplot())
+        FigureCanvasAgg(figure).draw()
+
+    yield (
+        "`plot`, 1,000 points",
+        p(rendered, lambda ax: cvfit.plot(line, points=points, ax=ax)),
+        "matplotlib",
+        p(rendered, by_hand),
+    )
+
+
+def commands():
+    cv2.imwrite("photo.jpg", PHOTOS[0])
+    cv2.imwrite("edge.png", scenes.edge(RNG, degrees=0)[0])
+    np.savetxt("table.csv", RNG.random((1000, 2)), delimiter=",")
+    run = p(p, Process, "-m", "cvfit")
+    fit, imports = run("fit", "photo.jpg"), p(Process, "-c", "import numba, cv2")
+    yield "`cvfit fit photo.jpg`", fit, "scikit-image script", p(Process, "-c", PEER_FIT, "photo.jpg")
+    yield "with `--overlay`", run("fit", "photo.jpg", "--overlay", "out.png"), "without", fit
+    for words in (
+        "detect photo.jpg",
+        "measure edge.png --from 20,100 --to 180,100",
+        "regress table.csv --y 2",
+        "--help",
+    ):
+        yield f"`cvfit {words.split()[0]}`", run(*words.split()), "importing numba and OpenCV", imports
+
+
+def batches():
+    def folder(name, count, pictures):
+        Path(name).mkdir()
+        for k, data in zip(
+            range(count), itertools.cycle(cv2.imencode(".jpg", picture)[1].tobytes() for picture in pictures)
+        ):
+            Path(name, f"{k}.jpg").write_bytes(data)
+        return lambda jobs: p(Process, "-m", "cvfit", "detect", name, "--out", "out", "--overwrite", "--jobs", jobs)
+
+    photos = folder("photos", 1500, PHOTOS)
+    script = PEER_DETECT + "import glob\ncv2.setNumThreads(1)\nfor name in glob.glob('photos/*'):\n"
+    script += "    np.savetxt(sys.stdout, detect(cv2.imread(name, 0)), '%.3f', ',')"
+    yield (
+        "`cvfit detect`, 1,500 colour photos, 2 jobs",
+        photos(2),
+        f"a serial grey {DETECTOR} script",
+        p(Process, "-c", script),
+    )
+    yield "the same", photos(2), "1 job", photos(1)
+    names = sorted(Path("photos").iterdir())[:200]
+    loop = each(lambda name: cvfit.detect_lines(cvfit.read_image(name)), names)
+    yield (
+        "`run_batch`, 200 photos, 2 jobs",
+        lambda: sum(1 for _ in cvfit.run_batch(names, cvfit.detect_lines, jobs=2)),
+        "a loop",
+        loop,
+    )
+
+
+def scaling():
+    """Timed once each, as they take a minute."""
+    small = cv2.imencode(".png", scenes.edge(RNG, size=48)[0])[1].tobytes()
+    for count in (5000, 50_000):
+        Path(name := f"small{count}").mkdir()
+        for k in range(count):
+            Path(name, f"{k}.png").write_bytes(small)
+        yield (
+            f"`cvfit detect`, {count:,} small files",
+            p(Process, "-m", "cvfit", "detect", name, "--out", f"out{count}"),
+            "",
+            None,
+        )
+
+
+def f_score(found, labelled):
+    """By length, with segments paired one to one within 2 px and 10 degrees."""
+    shared = total = 0.0
+    for segments, truth in zip(found, labelled, strict=True):
+        sizes = np.maximum(np.linalg.norm(truth[:, 1] - truth[:, 0], axis=1), 1e-9)
+        ends = (
+            (segments[:, None] - truth[:, :1])
+            @ (1, 1j)
+            / ((truth[:, 1] - truth[:, 0]) @ (1, 1j) / sizes + 1e-30)[:, None]
+        )
+        low, high = ends.real.min(axis=2).clip(0), np.minimum(ends.real.max(axis=2), sizes)
+        slope = np.diff(ends.imag)[..., 0] / (np.diff(ends.real)[..., 0] + 1e-30)
+        offset = ends.imag[..., 0] + slope * ((low + high) / 2 - ends.real[..., 0])
+        overlap = (high - low).clip(0) * (abs(offset) <= 2) * (abs(slope) <= np.tan(np.radians(10)))
+        shared += overlap[linear_sum_assignment(overlap, maximize=True)].sum()
+        total += sizes.sum() + np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1).sum()
+    return 2 * shared / total
+
+
+def main():
+    groups = {
+        group.__name__: group
+        for group in (
+            fitting,
+            ransac,
+            models,
+            features,
+            detection,
+            calipers,
+            files,
+            drawing,
+            commands,
+            batches,
+            scaling,
+        )
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=groups)
+    parser.add_argument("--data", type=Path)
+    options = parser.parse_args()
+    cv2.setNumThreads(1)
+    paths = sorted(options.data.glob("*.jpg")) if options.data else []
+    photos = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths]
+    labels = [np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1).reshape(-1, 2, 2) for path in paths]
+    groups["detection"] = p(detection, photos)
+
+    print("| job | time | beside | speed ratio | peak memory |\n| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for name in options.only or groups:
+            for job, ours, baseline, other in groups[name]():
+                taken, ratio = compare(ours, other) if other else (None, None)
+                start, peak = time.perf_counter(), peak_bytes(ours)
+                taken = taken or time.perf_counter() - start
+                duration = f"{taken:.3g} s" if taken >= 1 else f"{1e3 * taken:.3g} ms"
+                cells = job, duration, baseline, f"{ratio:.3g}" if ratio else "", f"{peak / 1e6:.{int(peak < 1e7)}f} MB"
+                print(f"| {' | '.join(cells)} |", flush=True)
+    if photos:
+        ours = f_score([cvfit.detect_lines(photo).endpoints for photo in photos], labels)
+        theirs = f_score([peer["detect"](photo).reshape(-1, 2, 2).astype(float) for photo in photos], labels)
+        print(f"\nF on {len(photos)} labelled photos: cvfit {ours:.3f}, {DETECTOR} {theirs:.3f}.")
+
+
+if __name__ == "__main__":
+    main()
