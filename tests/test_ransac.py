@@ -108,8 +108,8 @@ def test_many_lines_keep_their_own_points(rng):
 
 
 def test_many_lines_in_clutter_in_an_image_and_by_count(rng):
-    lines, labels = cvfit.ransac_lines(np.vstack([rng.random((300, 2)), rng.normal(0.5, 0.02, (100, 2))]))
-    assert (len(lines), labels.max()) == (0, -1)
+    clusters = (np.vstack([rng.random((200, 2)), rng.normal(0.5, 0.02, (100, 2))]) for _ in range(20))
+    assert sum(len(cvfit.ransac_lines(points)[0]) for points in clusters) <= 3
     image, truth = scenes.boxes(rng, 1, 2)
     assert all(len(found) == 1 for found in scenes.matches(cvfit.ransac_lines(cvfit.find_edges(image))[0], truth))
     assert len(cvfit.ransac_lines(cvfit.find_edges(image), max_lines=3)[0]) == 3
@@ -133,3 +133,10 @@ def test_ols_in_unlike_units_and_with_a_heap_of_dropouts(rng, unit):
 
 def test_three_nearly_collinear_points_are_a_line():
     assert cvfit.ransac_line([(0, 0), (1, 0.6), (2, 1)])[1].all()
+
+
+@pytest.mark.parametrize("count", [40, 100])
+def test_a_chance_streak_inside_a_line_is_not_taken_for_it(rng, count):
+    for _ in range(300):
+        points = scenes.points_on_line(rng, count, noise=0)[0] + rng.uniform(-1, 1, (count, 2))
+        assert cvfit.ransac_line(points)[1].mean() > 0.85

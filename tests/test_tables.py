@@ -56,6 +56,7 @@ def test_names_in_any_encoding(read, encoding):
         ("x,y\n0,1\n1,2,5\n2,3\n", "row 3 has 3 cells"),
         ("a,b,c\n0,1,2\n1,2,3\n", "--columns.*a, b, c"),
         ("x\ty\n1,234\t2\n2,345\t3\n", "--decimal"),
+        ("id,x,y\na,0,1\nb,1,2\nTotal,1,3\n", "row 4 is a summary"),
         ("x,y\n", "no rows"),
         ("", "no rows"),
     ],

@@ -110,17 +110,19 @@ def _point_labels(points: Array, threshold: float, limit: AngleLimit, seed: int)
 def _propose(points: Array, rules: Rules, threshold: float) -> list[Segment]:
     """Take an evident segment, set its points aside, and look again."""
     segments, free, scales = list[Segment](), points, rules.scales
+    passed_over = points[:0]  # the points of proposals that were no lines
     while len(free) > 2 and (found := thinnest_line(without_heaps(sample_of(free, rules.seed)), rules)) is not None:
         width = found.band.width
         segment = rough = Segment(found.axis, found.low, found.high, width / 2, width, math.inf)
         for _ in range(2):
             segment = settled(segment, free, scales.finest, 2 * scales.flank) or segment
         taken = segment._replace(threshold=max(segment.threshold, threshold)).holds(free)
-        if segment is not rough and _is_line(segment, free[taken], free, points, scales):
+        if segment is not rough and _is_line(segment, free[taken], np.vstack([free, passed_over]), points, scales):
             segments.append(segment)
             _check_count(len(segments))
         else:
             taken = rough._replace(threshold=1.001 * width).holds(free)
+            passed_over = np.vstack([passed_over, free[taken]])
         if not taken.any():
             break
         free, rules = frozen(free[~taken]), rules._replace(seed=rules.seed + 1)

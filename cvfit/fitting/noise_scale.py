@@ -24,10 +24,10 @@ def thinnest_line(points: Array, rules: Rules) -> Candidate | None:
         thickness = float(np.sqrt(np.mean(distance[inside] ** 2)))
         if inside.sum() < 12 or 0.6 * thickness < rules.scales.finest or looks_gaussian(found, points[inside]):
             return found
-        scales = rules.scales._replace(widest=0.6 * thickness, flank=2 * found.band.width, ring=0.4)
+        scales = rules.scales._replace(widest=0.6 * thickness, flank=1.8 * thickness, ring=0.4)
         around = points[(np.abs(distance) <= 3 * found.band.width) & within(found, points)]
         inner = search(around, rules._replace(scales=scales, miss=0.05))
-        if inner.band.score <= bar(len(around)) + 2:
+        if inner.band.score <= bar(len(around)) + 6:  # Splitting a true line costs more than a miss.
             # A thick band that is evenly filled is only the shape of the clutter.
             thick = thickness > rules.scales.cloud / 12 and inside.sum() >= max(60, 0.8 * len(points))
             return None if thick and np.mean(distance[inside] ** 4) < 2.15 * thickness**4 else found

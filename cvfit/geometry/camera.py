@@ -56,7 +56,9 @@ class Camera:
             raise ValueError(f"camera file {path} needs camera_matrix and distortion_coefficients")
         if "fisheyemodel" in nodes and nodes["fisheyemodel"].real():
             raise ValueError(f"camera file {path} holds a fisheye model, which cvfit does not support")
-        size = [int(nodes[name].real()) for name in ("imagewidth", "imageheight") if name in nodes]
+        size = [
+            int(nodes[name].real()) for name in ("imagewidth", "imageheight") if name in nodes and nodes[name].isInt()
+        ]
         return cls(matrix, distortion, (size[0], size[1]) if len(size) == 2 else None)
 
     def undistort(self, points: Any) -> Array:

@@ -42,7 +42,10 @@ def _one_of(*words: str) -> tuple[str, Callable[[Any], bool]]:
     return f"one of {', '.join(words)}", lambda value: value in words
 
 
-_NUMBER, _TEXT = ("a number", _is_number), ("text in quotes", lambda value: isinstance(value, str))
+_NUMBER, _TEXT = (
+    ("a number", _is_number),
+    ("text in quotes", lambda value: isinstance(value, str) and bool(value.strip())),
+)
 _SIZE = ("a number above 0", lambda value: _is_number(value) and value > 0)
 _POINT = ("a point such as [120, 80.5]", _is_pair(_is_number))
 _LIMITS = {"min": _NUMBER, "max": _NUMBER, "nominal": _NUMBER, "tolerance": _SIZE}
@@ -60,7 +63,10 @@ _KINDS = {
     "distance": _BETWEEN,
 }
 _SETTINGS = {
-    "format": (f"{FORMAT} (a higher one needs a newer cvfit)", lambda value: type(value) is int and value == FORMAT),
+    "format": (
+        f"the number {FORMAT} (a higher one needs a newer cvfit)",
+        lambda value: type(value) is int and value == FORMAT,
+    ),
     "pixel_size": _SIZE,
     "unit": _TEXT,
     "gamma": ('a number up to 10, or "srgb"', lambda value: value == "srgb" or (_SIZE[1](value) and value <= 10)),

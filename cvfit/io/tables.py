@@ -1,6 +1,7 @@
 """`read_points`: columns of numbers from a table, as people save them. No row is dropped silently."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -14,6 +15,7 @@ from cvfit.io.layout import find_layout, find_separator, is_comment, odd_number,
 from cvfit.io.table_text import table_text
 
 Column = str | int
+_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|mean|average|median|std ?dev)[:.]?", re.IGNORECASE)
 
 
 def read_points(
@@ -56,6 +58,9 @@ class Table:
         marked = np.flatnonzero((signs == ord("#")) | (signs == ord("%")) | (signs == ord("/")))
         if len(marked):
             self.rows = np.delete(self.rows, [k for k in marked if is_comment(cells.texts(first + int(k)))])
+        for k in range(max(len(self.rows) - 4, 2), len(self.rows)):
+            if label := next(filter(_SUMMARY.fullmatch, cells.texts(self.rows[k])), None):
+                self._fail(f"row {self._line(k)} is a summary ({label!r}), not a point: remove it, or start it with #")
         self.starts = cells.rows[self.rows]
         self.widths = cells.rows[self.rows + 1] - self.starts
         # Between spaces an empty cell leaves no trace, so a short row cannot be matched to the columns.
