@@ -86,7 +86,7 @@ def detect_lines(
     # Where detail is everywhere, blur little to keep it apart. Where noise is the limit, blur more.
     levels = image_levels(picture)
     busy = levels.texture >= 1.3 * levels.noise
-    usual = ridges.SMOOTHING if of_strokes else 0.8 if busy else 1.25
+    usual = ridges.SMOOTHING if of_strokes else 0.8 if busy else 1.35
     settings = Settings(smoothing, min_contrast, usual, _SIGMAS, True)
     strokes = ridges.find_strokes(picture, levels, settings, stroke, max_width) if of_strokes else None
     crests, widths = (find_crests(picture, levels, settings), _NO_WIDTHS) if strokes is None else strokes[:2]

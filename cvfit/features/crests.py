@@ -81,7 +81,7 @@ def _scan(picture: Picture, blur: Blur, threshold: float, settings: Settings) ->
     height, width = picture.pixels.shape[:2]
     # Even shading has a strong gradient but no crest. An edge as soft as the blur keeps its full strength.
     sharpness = 1 / (1 - math.exp(-1 / max(blur.sigma, 0.8) ** 2)) if settings.for_lines else 1e12
-    scale = Scale(threshold, 1 / blur.step_response, sharpness, _LEANS[settings.axis])
+    scale = Scale(threshold, 1 / blur.step_response, sharpness, 1.5 if blur.sigma < 1.2 else 6.0, _LEANS[settings.axis])
     wanted, focus = _wanted(width, settings.for_lines, settings.axis), np.zeros(2)
     rows = min(max(_STRIP // (width * picture.pixels.shape[2]), 8 * len(blur.taps)), height)
     room = rows * width  # for a strip in which every pixel is a point

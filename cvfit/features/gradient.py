@@ -25,6 +25,7 @@ class Scale(NamedTuple):
     threshold: float  # Weaker points are left out.
     gain: float  # turns a gradient into a strength
     sharpness: float  # A strength is at most this many times the crest's rise over its nearby flank.
+    trust: float  # in the outer two of the five samples that place a point
     lean: float  # A peak is sought along the row if lean * |gx| >= |gy|, else along the column.
 
 
@@ -130,12 +131,12 @@ def _log_ratio(peak: float, side: float) -> float:
 
 
 @inline
-def _summit(a: float, b: float, c: float, d: float, e: float) -> tuple[float, float]:
+def _summit(a: float, b: float, c: float, d: float, e: float, trust: float) -> tuple[float, float]:
     """The place and height of the Gaussian through five samples: a parabola through their logarithms.
 
     The outer two count as far as they stand above the noise, and not at all beside another edge.
     """
-    outer = f32(larger(a - b, e - d) < 0) * f32(1.5) * a * e / (b * d + f32(1e-30))
+    outer = f32(larger(a - b, e - d) < 0) * trust * a * e / (b * d + f32(1e-30))
     rise, fall = _log_ratio(c, b), _log_ratio(c, d)
     far_rise, far_fall = outer * _log_ratio(c, a), outer * _log_ratio(c, e)
     tilt = (rise - fall + far_rise - far_fall) * (f32(1) + f32(4) * outer)
@@ -152,7 +153,7 @@ def _locate(peaks: Array, scale: Scale, table: Array, focus: Array) -> None:
         for k in range(len(table)):
             gx, gy, peak = peaks[2, k], peaks[3, k], math.sqrt(peaks[6, k])
             a, b, d, e = math.sqrt(peaks[4, k]), math.sqrt(peaks[5, k]), math.sqrt(peaks[7, k]), math.sqrt(peaks[8, k])
-            shift, height = _summit(a, b, peak, d, e)
+            shift, height = _summit(a, b, peak, d, e, f32(scale.trust))
             upright, norm = f32(lean * abs(gx) >= abs(gy)), math.sqrt(gx * gx + gy * gy)
             table[k, X], table[k, Y] = peaks[0, k] + shift * upright, peaks[1, k] + shift * (f32(1) - upright)
             table[k, NX], table[k, NY] = gx / norm, gy / norm

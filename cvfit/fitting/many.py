@@ -117,11 +117,14 @@ def _propose(points: Array, rules: Rules, threshold: float) -> list[Segment]:
         for _ in range(2):
             segment = settled(segment, free, scales.finest, 2 * scales.flank) or segment
         taken = segment._replace(threshold=max(segment.threshold, threshold)).holds(free)
-        if segment is not rough and _is_line(segment, free[taken], np.vstack([free, passed_over]), points, scales):
+        around = np.vstack([free, passed_over])
+        if segment is not rough and _is_line(segment, free[taken], around, points, scales):
             segments.append(segment)
             _check_count(len(segments))
         else:
-            taken = rough._replace(threshold=1.001 * width).holds(free)
+            # A cluster goes whole: either half of it would look like a line.
+            compact = segment.high - segment.low < 15 * segment.sigma
+            taken = (taken & compact) | rough._replace(threshold=1.001 * width).holds(free)
             passed_over = np.vstack([passed_over, free[taken]])
         if not taken.any():
             break

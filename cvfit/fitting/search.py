@@ -126,7 +126,8 @@ def search(points: Array, rules: Rules) -> Candidate:
     # The smallest share of the points that is worth waiting for, and that could be told from chance.
     faintest = max(min(6 / count, 0.5), 0.01 if rules.threshold > 0 else 0.05 if rules.segments else 0.03)
     trial, needed, best_raw = 0, trials_needed(faintest**2, rules.miss), 0.0
-    while trial < needed:
+    warm_up = 8 if rules.threshold > 0 and count > 200 and rules.limit.reach > 2 else 0
+    while trial < needed + warm_up:
         axis, length = pair_axis(points, rules.seed, trial)
         trial += 1
         if not length > 0 or excess(rules.limit, axis) > 0.05:
@@ -138,7 +139,9 @@ def search(points: Array, rules: Rules) -> Candidate:
             low, high = -0.1 * length, 1.1 * length
             subset = chosen[: _between(points, axis, low, high, chosen)]
         band = _score(subset, axis, rules, high - low, counts)
-        if _rank(band, rules, count) > 1.02 * best_raw:
+        if trial <= warm_up:  # These only set a standard, which spares refitting a run of poor lines.
+            best_raw = max(best_raw, 0.7 * band.score)
+        elif _rank(band, rules, count) > 1.02 * best_raw:
             found = _polish(subset, weights[: len(subset)], Candidate(band, axis, low, high), rules, counts)
             best_raw = _rank(band, rules, count) if found.band.score > 0 else best_raw
             if _rank(found.band, rules, count) > _rank(best.band, rules, count):
