@@ -13,7 +13,7 @@ BLANK = np.full((200, 300), 128, np.uint8)
 
 
 def scene_of(result, points=None, inliers=None, zoom=None, **style):
-    return image_scene(BLANK[..., None], result, points, inliers, zoom, *Style(**style))
+    return image_scene(BLANK[..., None], result, points, inliers, zoom, Style(**style))
 
 
 def layer(scene, name):

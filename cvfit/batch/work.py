@@ -14,7 +14,6 @@ from cvfit.io.files import MAX_PIXELS, TABLES, suffix
 from cvfit.io.images import ALL_FRAMES, numbered_frames
 
 OK, NO_LINE, ERROR = "ok", "no_line", "error"
-_THUMBNAIL = 240  # px
 
 
 @dataclass(frozen=True)
@@ -82,63 +81,14 @@ def process(plan: Plan, source: Source, frame: int, image: Array | None) -> Done
             value, finding = None, Finding([], str(error), drawn=error)
         status, reason = (NO_LINE, finding.problem) if finding.problem else (OK, finding.remark)
         done = Done(Outcome(source.name, frame, status, reason, value if plan.keep_results else None), finding.blocks)
-        return done._replace(**_pictures(plan, image, finding)) if plan.overlay or plan.report else done
+        return _with_pictures(done, plan, image, finding) if plan.overlay or plan.report else done
     except Exception as error:  # One bad file never stops the run.
         return failure(source, frame, error)
 
 
-def _pictures(plan: Plan, image: Array | None, finding: Finding) -> dict[str, Any]:
-    from cvfit.overlay import saving
+def _with_pictures(done: Done, plan: Plan, image: Array | None, finding: Finding) -> Done:
+    from cvfit.batch.pictures import Drawn, Plotted  # Most runs draw nothing.
 
-    if image is None:
-        picture, small = _plotted(plan, finding)
-    else:
-        picture, small = _drawn(plan, image, finding)
-    return {
-        "overlay": picture(plan.overlay, True) if plan.overlay else None,
-        "report": (picture(".svg", False), saving.encoded(small(), ".jpg")) if plan.report else None,
-    }
-
-
-def _drawn(plan: Plan, image: Array, finding: Finding) -> tuple[Callable[[str, bool], Any], Callable[[], Array]]:
-    from cvfit.overlay import raster, saving, svg
-    from cvfit.overlay.backdrop import drawable
-    from cvfit.overlay.scene import Style
-
-    pixels, options = drawable(image), dict(plan.drawing)
-    scene = raster.image_scene(
-        pixels, finding.drawn, finding.points, finding.inliers, options.pop("zoom", None), *Style(**options)
-    )
-
-    def picture(kind: str, lossless: bool) -> Any:
-        if kind == ".svg":
-            return svg.as_svg(pixels, scene, lossless=lossless or pixels.size < 100_000)
-        return raster.render(pixels, scene) if kind == ".mp4" else saving.encoded(raster.render(pixels, scene), kind)
-
-    def small() -> Array:
-        view = scene.view._replace(scale=_THUMBNAIL / max(scene.view.width, scene.view.height))
-        lines = [
-            shape._replace(halo=len(shape.places) < 20, size=2 if len(shape.places) < 3 else 1)
-            for shape in scene.shapes
-            if shape.layer == "lines"
-        ]
-        return raster.render(pixels, scene._replace(view=view, shapes=lines), with_legend=False)
-
-    return picture, small
-
-
-def _plotted(plan: Plan, finding: Finding) -> tuple[Callable[[str, bool], Any], Callable[[], Array]]:
-    import io
-
-    from PIL import Image
-
-    from cvfit.overlay import saving
-
-    options = {name: plan.drawing[name] for name in ("residuals", "magnify") if name in plan.drawing}
-
-    def picture(kind: str, _: bool) -> Any:
-        return saving.plotted(
-            finding.drawn, kind, finding.labels, points=finding.points, inliers=finding.inliers, **options
-        )
-
-    return picture, lambda: np.asarray(Image.open(io.BytesIO(picture(".png", True))).reduce(3))
+    pictures = Plotted(finding, **plan.drawing) if image is None else Drawn(image, finding, **plan.drawing)
+    overlay = pictures.overlay(plan.overlay) if plan.overlay else None
+    return done._replace(overlay=overlay, report=pictures.report() if plan.report else None)

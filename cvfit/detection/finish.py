@@ -8,10 +8,15 @@ from cvfit.compiled import Array, f64, inline, kernel, step, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK
 from cvfit.geometry import record as r
-from cvfit.geometry.moments import Axis, along, principal_axis, spread, survey
+from cvfit.geometry.moments import Axis, Moments, along, principal_axis, spread, survey
 from cvfit.geometry.refit import CUTOFF, Loss, reweigh
 from cvfit.geometry.solve import best_axis, face, write_record
 from cvfit.geometry.uncertainty import allow_for_smoothing
+
+
+@inline
+def _rms(m: Moments, axis: Axis) -> float:
+    return math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight)
 
 
 @kernel
@@ -26,7 +31,7 @@ def lengths_if_meaningful(pieces: Array, smoothing: float, threshold: float, bar
         m = p.moments_of(pieces, k)
         if m.weight:
             axis = principal_axis(m)
-            rms = math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight)
+            rms = _rms(m, axis)
             length = abs(along(axis, pieces[k, p.X2], pieces[k, p.Y2]) - along(axis, pieces[k, p.X1], pieces[k, p.Y1]))
             covered = min(BLOCK * m.weight / max(abs(axis.dx), abs(axis.dy)), length)
             straight = min(rms / max(smoothing / 1.25, 1.0) + 0.05, 1.0)
@@ -81,15 +86,7 @@ def fit_all(
         piece, m, own = pieces[lines[k]], p.moments_of(pieces, lines[k]), evidence[bounds[k] : bounds[k + 1]]
         _collect(points, starts, rings, lines[k], own)
         axis = principal_axis(m)
-        _fit(
-            records[k],
-            own,
-            weights[bounds[k] : bounds[k + 1]],
-            piece,
-            axis,
-            math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight),
-            smoothing,
-        )
+        _fit(records[k], own, weights[bounds[k] : bounds[k + 1]], piece, axis, _rms(m, axis), smoothing)
         if piece[p.WIDTH] == 0 and piece[p.SIDE_X] ** 2 + piece[p.SIDE_Y] ** 2 > (0.7 * m.weight) ** 2:
             face(records[k], piece[p.SIDE_X], piece[p.SIDE_Y])
     for i in range(len(used)):

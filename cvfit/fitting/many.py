@@ -8,13 +8,14 @@ import numpy as np
 from cvfit.compiled import Array, frozen
 from cvfit.errors import choice, positive
 from cvfit.fitting.chance import Scales, bar, judge, natural_scales
+from cvfit.fitting.dominant import MISS
 from cvfit.fitting.groups import fit_lines
 from cvfit.fitting.noise_scale import thinnest_line, without_heaps
 from cvfit.fitting.ransac import edge_line, has_normals, limited_fit
 from cvfit.fitting.search import Rules, sample_of
 from cvfit.fitting.segments import Segment, assign, pools, settled
 from cvfit.geometry import record as r
-from cvfit.geometry.angles import AngleLimit, angle_limit, excess
+from cvfit.geometry.angles import ANY_ANGLE, AngleLimit, angle_limit, excess
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.moments import Axis, across, along, axis_of
 from cvfit.geometry.order import as_seed
@@ -22,7 +23,7 @@ from cvfit.geometry.points import Features, finite_points
 
 MOST_LINES = 2000
 _CROSSING_ALLOWANCE = 6.0  # evidence that a true line may lose with the points it shares
-_MISS = 0.1  # Any true line will do for a proposal. It need not be the best.
+_PROPOSAL_MISS = 0.1  # Any true line will do for a proposal. It need not be the best.
 
 
 def ransac_lines(
@@ -76,7 +77,7 @@ def _edge_lines(
     """Normals already keep crossing edges apart, so taking one edge after another is enough."""
     labels, free, records = np.full(len(edges), -1), np.arange(len(edges)), list[Array]()
     while len(records) != wanted:
-        rest, miss = edges[free], 0.9 if wanted is None else 1e-3
+        rest, miss = edges[free], 0.9 if wanted is None else MISS
         found = edge_line(rest, threshold, method, limit, seed + len(records), miss)
         if found is None and (found := edge_line(rest, threshold, method, limit, seed - 1, 0.01)) is None:
             break
@@ -96,7 +97,7 @@ def _point_labels(points: Array, threshold: float, limit: AngleLimit, seed: int)
     scales = natural_scales(sample_of(points, seed))[0]
     if not scales.widest > 0:
         return np.full(len(points), -1)
-    segments = _propose(points, Rules(0.0, scales, limit, r.TLS, seed, _MISS, True), threshold)
+    segments = _propose(points, Rules(0.0, scales, limit, r.TLS, seed, _PROPOSAL_MISS, True), threshold)
     rounds = 2
     while segments and rounds:
         before = len(segments)
@@ -179,7 +180,7 @@ def _joined(segments: list[Segment], points: Array) -> list[Segment]:
 
 
 def _through_both(first: Segment, second: Segment, points: Array) -> Segment:
-    record = limited_fit(points, (first.holds(points) | second.holds(points)).astype(float), r.TLS, angle_limit(None))
+    record = limited_fit(points, (first.holds(points) | second.holds(points)).astype(float), r.TLS, ANY_ANGLE)
     axis: Axis = axis_of(record)
     low, high = record[r.START], record[r.END]
     return first._replace(axis=axis, low=low, high=high, rate=record[r.COUNT] / (high - low))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import sys
 import zipfile
 
@@ -18,11 +19,10 @@ def table_text(path: PathLike, sheet: str | None) -> tuple[bytes, bool]:
         data = sys.stdin.buffer.read(MOST_BYTES + 1)
     else:
         with open_file(path) as file:
-            if file.seekable() and file.seek(0, io.SEEK_END) > MOST_BYTES:
-                raise ValueError(f"{path}: a table may have at most {MOST_BYTES >> 30} GB")
-            data = file.read() if file.seekable() and not file.seek(0) else file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise ValueError(f"{path}: a table may have at most {MOST_BYTES >> 30} GB")
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe, whose size shows only once it is read
+            _check_size(path, size)
+            data = file.read(-1 if size else MOST_BYTES + 1)
+    _check_size(path, len(data))
     if data[:4] in (_ZIP, _OLD_EXCEL):
         return _workbook_text(path, data, sheet), True
     from charset_normalizer import from_bytes
@@ -34,15 +34,18 @@ def table_text(path: PathLike, sheet: str | None) -> tuple[bytes, bool]:
     return decoded, False
 
 
+def _check_size(path: PathLike, size: int, state: str = "") -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"{path}: a table may have at most {MOST_BYTES >> 30} GB{state}")
+
+
 def _workbook_text(path: PathLike, data: bytes, sheet: str | None) -> bytes:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if (
-            data[:4] == _ZIP
-            and sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MOST_BYTES
-        ):
-            raise ValueError(f"{path}: a table may have at most {MOST_BYTES >> 30} GB, unpacked")
+        if data[:4] == _ZIP:
+            parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
+            _check_size(path, sum(part.file_size for part in parts), ", unpacked")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [name for name in book.sheet_names if sheet is None or name.casefold() == sheet.casefold()]
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from cvfit.compiled import Array
 from cvfit.overlay.backdrop import backdrop, drawable
 from cvfit.overlay.legend import Legend, font, legend_of
-from cvfit.overlay.scene import scene_of, style_of
+from cvfit.overlay.scene import Style, scene_of, style_of
 from cvfit.overlay.shapes import HALO, WHITE, Colour, Scene, Shape
 from cvfit.overlay.subjects import subjects_of, view_of
 
@@ -44,15 +44,14 @@ def draw(
     """
     pixels = drawable(image)
     pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]] if bgr and pixels.shape[2] > 2 else pixels
-    picture = render(pixels, image_scene(pixels, result, points, inliers, zoom, residuals, magnify, pixel_size, unit))
+    style = style_of(residuals, magnify, pixel_size, unit)
+    picture = render(pixels, image_scene(pixels, result, points, inliers, zoom, style))
     return cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if bgr else picture
 
 
-def image_scene(pixels: Array, result: Any, points: Any, inliers: Any, zoom: Any, *style: Any) -> Scene:
+def image_scene(pixels: Array, result: Any, points: Any, inliers: Any, zoom: Any, style: Style) -> Scene:
     subjects = subjects_of(result, points, inliers)
-    return scene_of(
-        subjects, view_of(pixels.shape, subjects, zoom), style_of(*style), zoom is not None and zoom is not False
-    )
+    return scene_of(subjects, view_of(pixels.shape, subjects, zoom), style, zoom is not None and zoom is not False)
 
 
 def render(pixels: Array, scene: Scene, *, with_legend: bool = True) -> Array:
