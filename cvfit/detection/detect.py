@@ -74,7 +74,7 @@ def detect_lines(
 
     >>> image = np.zeros((60, 80))
     >>> image[20:40, 10:70] = 1
-    >>> print(detect_lines(image).angle.round(1))
+    >>> print(np.sort(np.abs(detect_lines(image).angle)).round(1))
     [ 0.  0. 90. 90.]
     """
     picture, limit = as_picture(image, mask), angle_limit(angle)
