@@ -9,27 +9,27 @@ if TYPE_CHECKING:
     from cvfit.calipers.results import Measurement as Measurement
     from cvfit.calipers.results import Stripe as Stripe
     from cvfit.calipers.width import measure_width as measure_width
+    from cvfit.core.errors import NoLineError as NoLineError
     from cvfit.detection.detect import detect_lines as detect_lines
-    from cvfit.errors import NoLineError as NoLineError
     from cvfit.features.edges import find_edges as find_edges
     from cvfit.features.keypoints import find_keypoints as find_keypoints
     from cvfit.features.ridges import find_ridges as find_ridges
     from cvfit.fitting.fit import fit_line as fit_line
     from cvfit.fitting.groups import fit_lines as fit_lines
-    from cvfit.fitting.linear import fit_linear as fit_linear
-    from cvfit.fitting.many import ransac_lines as ransac_lines
-    from cvfit.fitting.polynomial import fit_polynomial as fit_polynomial
-    from cvfit.fitting.ransac import ransac_line as ransac_line
     from cvfit.geometry.camera import Camera as Camera
     from cvfit.geometry.estimate import Estimate as Estimate
     from cvfit.geometry.line import Line as Line
     from cvfit.geometry.lines import Lines as Lines
     from cvfit.geometry.points import Features as Features
-    from cvfit.io.images import read_frames as read_frames
-    from cvfit.io.images import read_image as read_image
-    from cvfit.io.tables import read_points as read_points
+    from cvfit.io.images.read import read_frames as read_frames
+    from cvfit.io.images.read import read_image as read_image
+    from cvfit.io.tables.read import read_points as read_points
     from cvfit.overlay.plotting import plot as plot
     from cvfit.overlay.raster import draw as draw
+    from cvfit.ransac.many import ransac_lines as ransac_lines
+    from cvfit.ransac.one import ransac_line as ransac_line
+    from cvfit.regression.linear import fit_linear as fit_linear
+    from cvfit.regression.polynomial import fit_polynomial as fit_polynomial
 
 # Each name loads on first use, so that `cvfit --help` pays for neither numba nor OpenCV.
 _HOMES = {
@@ -39,7 +39,7 @@ _HOMES = {
     "Line": "geometry.line",
     "Lines": "geometry.lines",
     "Measurement": "calipers.results",
-    "NoLineError": "errors",
+    "NoLineError": "core.errors",
     "Stripe": "calipers.results",
     "detect_lines": "detection.detect",
     "draw": "overlay.raster",
@@ -47,17 +47,17 @@ _HOMES = {
     "find_keypoints": "features.keypoints",
     "find_ridges": "features.ridges",
     "fit_line": "fitting.fit",
-    "fit_linear": "fitting.linear",
+    "fit_linear": "regression.linear",
     "fit_lines": "fitting.groups",
-    "fit_polynomial": "fitting.polynomial",
+    "fit_polynomial": "regression.polynomial",
     "measure_edge": "calipers.edge",
     "measure_width": "calipers.width",
     "plot": "overlay.plotting",
-    "ransac_line": "fitting.ransac",
-    "ransac_lines": "fitting.many",
-    "read_frames": "io.images",
-    "read_image": "io.images",
-    "read_points": "io.tables",
+    "ransac_line": "ransac.one",
+    "ransac_lines": "ransac.many",
+    "read_frames": "io.images.read",
+    "read_image": "io.images.read",
+    "read_points": "io.tables.read",
     "run_batch": "batch.run",
 }
 __all__ = list(_HOMES)

@@ -7,7 +7,7 @@ import scenes
 from scipy import optimize
 
 import cvfit
-from cvfit.geometry.order import kth_smallest
+from cvfit.core.order import kth_smallest
 
 
 def lapack(points):

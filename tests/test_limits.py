@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cvfit
-from cvfit.io.recipes import read_recipe
+from cvfit.inspection.recipes import read_recipe
 
 IMAGE, X = np.eye(40), np.random.default_rng(0).random((2000, 8))
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cvfit
-from cvfit.io.recipes import read_recipe
+from cvfit.inspection.recipes import read_recipe
 
 POINTS = [[0, 1.5], [-1, 2], [2, 1234.5]]
 SAME = {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 

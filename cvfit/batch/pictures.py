@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from cvfit.batch.findings import Finding
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.overlay import raster, saving, svg
 from cvfit.overlay.backdrop import drawable
 from cvfit.overlay.scene import Style

@@ -12,10 +12,10 @@ from cvfit.batch.identity import identity_of
 from cvfit.batch.inputs import Listing, Source
 from cvfit.batch.store import Store
 from cvfit.batch.work import Done, Outcome, Plan, failure, process
-from cvfit.compiled import Array
-from cvfit.errors import positive
+from cvfit.core.compiled import Array
+from cvfit.core.errors import positive
 from cvfit.io.files import MAX_PIXELS, STILLS, PathLike, suffix
-from cvfit.io.images import as_frames, has_many_frames, numbered_frames
+from cvfit.io.images.read import as_frames, has_many_frames, numbered_frames
 
 
 class Step(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 
 from cvfit.batch.findings import ANGLE, ANGLE_STD, RMS, Block, Finding, finding_of
 from cvfit.batch.inputs import Source
-from cvfit.compiled import Array
-from cvfit.errors import NoLineError
+from cvfit.core.compiled import Array
+from cvfit.core.errors import NoLineError
 from cvfit.io.files import MAX_PIXELS, TABLES, suffix
-from cvfit.io.images import ALL_FRAMES, numbered_frames
+from cvfit.io.images.read import ALL_FRAMES, numbered_frames
 
 OK, NO_LINE, ERROR = "ok", "no_line", "error"
 

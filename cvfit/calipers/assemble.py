@@ -9,7 +9,7 @@ from cvfit.calipers import model as m
 from cvfit.calipers.caliper import Caliper
 from cvfit.calipers.cells import VALUE, U, V, place_of
 from cvfit.calipers.refine import Fit
-from cvfit.compiled import Array, frozen, kernel
+from cvfit.core.compiled import Array, frozen, kernel
 from cvfit.geometry import record as r
 from cvfit.geometry.line import Evidence
 from cvfit.geometry.moments import Axis, across, from_frame

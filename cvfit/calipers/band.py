@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvfit.calipers.results import Search
-from cvfit.compiled import Array, kernel, larger, smaller
-from cvfit.errors import positive
+from cvfit.core.compiled import Array, kernel, larger, smaller
+from cvfit.core.errors import positive
 from cvfit.features.image import brightness, type_white, without_alpha
 from cvfit.geometry.moments import Axis, across, along
 

@@ -9,8 +9,8 @@ from cvfit.calipers.band import Band, as_light, frame_of, read_band
 from cvfit.calipers.candidates import Candidate, find_candidates
 from cvfit.calipers.refine import window_of
 from cvfit.calipers.results import Search
-from cvfit.compiled import Array, frozen
-from cvfit.errors import NoLineError, positive
+from cvfit.core.compiled import Array, frozen
+from cvfit.core.errors import NoLineError, positive
 from cvfit.features.image import as_image
 from cvfit.geometry.camera import as_camera
 from cvfit.geometry.points import Point, as_point

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.calipers.band import Band
-from cvfit.compiled import Array, inline, kernel, smaller, step
-from cvfit.geometry.order import kth_smallest
+from cvfit.core.compiled import Array, inline, kernel, smaller, step
+from cvfit.core.order import kth_smallest
 
 _MOST_EDGES = 12
 _SIGMAS = 5.5  # Noise reaches this about once in 10,000 searches.

@@ -5,7 +5,7 @@ Each cell keeps its pixels' mean position, so the fit loses almost nothing, and 
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, larger, smaller, step, u32
+from cvfit.core.compiled import Array, inline, kernel, larger, smaller, step, u32
 
 U, V, VALUE, COUNT = range(4)
 _COARSE = 0.3  # This share of the bins, farthest from the edge, widens to fill the window.

@@ -7,7 +7,7 @@ from cvfit.calipers.caliper import Caliper
 from cvfit.calipers.candidates import Candidate
 from cvfit.calipers.refine import refine
 from cvfit.calipers.results import Measurement, Profile
-from cvfit.errors import NoLineError, choice
+from cvfit.core.errors import NoLineError, choice
 
 POLARITIES = ("any", "dark_to_light", "light_to_dark")
 SELECTIONS = ("strongest", "first", "last", "nearest")

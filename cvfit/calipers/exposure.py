@@ -6,7 +6,7 @@ import numpy as np
 
 from cvfit.calipers import model as m
 from cvfit.calipers.cells import VALUE, U, V
-from cvfit.compiled import Array, inline, kernel, step
+from cvfit.core.compiled import Array, inline, kernel, step
 
 
 @inline

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.calipers.cells import VALUE, U, V, place_of
-from cvfit.compiled import Array, inline, kernel, larger, smaller, step, u32, u64
+from cvfit.core.compiled import Array, inline, kernel, larger, smaller, step, u32, u64
 
 # The parameters. FADE_U and FADE_V are the relative change of contrast along and across the edge.
 LEVEL, LEVEL_U, LEVEL_V, FADE_U, FADE_V, LOG_BLUR, MIX = range(7)

@@ -11,8 +11,8 @@ from cvfit.calipers.candidates import Candidate
 from cvfit.calipers.cells import COUNT, pool
 from cvfit.calipers.exposure import is_drawing, shows_middles, with_uneven_light
 from cvfit.calipers.screening import sound_stretches, without_specks
-from cvfit.compiled import Array, kernel, step
-from cvfit.errors import NoLineError
+from cvfit.core.compiled import Array, kernel, step
+from cvfit.core.errors import NoLineError
 
 STRETCH = 5.0  # px along the edge for each point
 _MOST_STRETCHES = 500

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.line import Evidence, Line

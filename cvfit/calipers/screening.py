@@ -6,10 +6,10 @@ import numpy as np
 
 from cvfit.calipers.cells import COUNT, U, V, place_of
 from cvfit.calipers.model import CONTRAST, EDGES, LOG_BLUR, nearest_edge
-from cvfit.compiled import Array, kernel, step
+from cvfit.core.compiled import Array, kernel, step
+from cvfit.core.order import kth_smallest
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, across
-from cvfit.geometry.order import kth_smallest
 from cvfit.geometry.refit import TUKEY, TUNING, Loss, refit
 
 

@@ -13,8 +13,8 @@ from cvfit.calipers.cells import place_of
 from cvfit.calipers.edge import SEARCH
 from cvfit.calipers.refine import Fit, are_close, refine
 from cvfit.calipers.results import Measurement, Profile, Stripe
-from cvfit.compiled import frozen
-from cvfit.errors import NoLineError, choice
+from cvfit.core.compiled import frozen
+from cvfit.core.errors import NoLineError, choice
 from cvfit.features.pairing import BRIGHT, DARK, STROKES
 from cvfit.geometry import record as r
 from cvfit.geometry.estimate import Estimate

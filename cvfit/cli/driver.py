@@ -20,9 +20,9 @@ from cvfit.cli.overlay_file import check_target
 from cvfit.cli.printing import Printer
 from cvfit.cli.shared import Shared
 from cvfit.geometry.camera import Camera
-from cvfit.io import video
 from cvfit.io.files import VIDEOS, replacing, suffix
-from cvfit.io.images import as_frames, has_many_frames, read_image
+from cvfit.io.images import video
+from cvfit.io.images.read import as_frames, has_many_frames, read_image
 
 _MOST_REASONS = 20  # on standard error, when status.csv has them all
 

@@ -9,11 +9,11 @@ import numpy as np
 import cvfit
 from cvfit.batch.findings import Finding, block_of
 from cvfit.cli.jobs import Scope
-from cvfit.compiled import Array
-from cvfit.errors import NoLineError
+from cvfit.core.compiled import Array
+from cvfit.core.errors import NoLineError
 
 if TYPE_CHECKING:
-    from cvfit.io.tables import Table
+    from cvfit.io.tables.read import Table
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class FitJob:
         return self._finding(points, self.ransac is not False, True, {"sigma": self._sigma(None)})
 
     def table(self, path: str) -> Finding:
-        from cvfit.io.tables import Table
+        from cvfit.io.tables.read import Table
 
         if self.scope.roi is not None or self.scope.mask is not None:
             raise ValueError("--roi and --mask are for images, and this is a table")

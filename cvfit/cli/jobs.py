@@ -7,7 +7,7 @@ import numpy as np
 
 import cvfit
 from cvfit.batch.findings import Block, Finding, block_of
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 

@@ -10,10 +10,10 @@ from cvfit.batch.findings import Finding, lineless_block
 from cvfit.cli.driver import camera_of, misuse, scope_of
 from cvfit.cli.jobs import MeasureJob, Scope, measured
 from cvfit.cli.shared import Shared
-from cvfit.compiled import Array
-from cvfit.errors import NoLineError
+from cvfit.core.compiled import Array
+from cvfit.core.errors import NoLineError
 from cvfit.geometry.estimate import Estimate
-from cvfit.io.recipes import Entry, read_recipe
+from cvfit.inspection.recipes import Entry, read_recipe
 
 _SKEW = 10.0  # degrees between two lines, beyond which they have no one distance
 

@@ -12,7 +12,7 @@ from cvfit.cli.overlay_file import check_target
 from cvfit.cli.printing import aligned, layout_for, write
 from cvfit.geometry.estimate import Estimate
 from cvfit.io.files import suffix
-from cvfit.io.tables import Table
+from cvfit.io.tables.read import Table
 
 
 def run_regression(

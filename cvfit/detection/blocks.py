@@ -7,7 +7,7 @@ point of piece k.
 
 from typing import NamedTuple
 
-from cvfit.compiled import Array, inline, kernel, u64
+from cvfit.core.compiled import Array, inline, kernel, u64
 from cvfit.features.gradient import NX, NY, STRENGTH, X, Y
 
 BLOCK = 2

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel
+from cvfit.core.compiled import Array, kernel
+from cvfit.core.errors import choice, positive
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import draw_map, map_shape
 from cvfit.detection.finish import fit_all, lengths_if_meaningful
@@ -13,7 +14,6 @@ from cvfit.detection.ink import follow_ink
 from cvfit.detection.merge import merge, misfits
 from cvfit.detection.neighbours import find_neighbours
 from cvfit.detection.trace import Tolerance, trace
-from cvfit.errors import choice, positive
 from cvfit.features import ridges
 from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.image import as_picture

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, f64, inline, kernel, step, u64
+from cvfit.core.compiled import Array, f64, inline, kernel, step, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK
 from cvfit.geometry import record as r

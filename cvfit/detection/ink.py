@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, f64, inline, kernel
+from cvfit.core.compiled import Array, f64, inline, kernel
 from cvfit.detection import pieces as p
 from cvfit.detection.neighbours import end_ray
 from cvfit.geometry.moments import Axis, principal_axis

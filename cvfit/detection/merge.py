@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, step
+from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.detection import pieces as p
 from cvfit.geometry.moments import Axis, Moments, across, along, combined, principal_axis, spread
 

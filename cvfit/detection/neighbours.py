@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, u64
+from cvfit.core.compiled import Array, inline, kernel, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK, cells_at, in_cells, walk_of
 from cvfit.geometry.moments import Axis, along, principal_axis

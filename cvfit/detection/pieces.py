@@ -1,6 +1,6 @@
 """The table of straight pieces that tracing makes and merging joins."""
 
-from cvfit.compiled import Array, inline
+from cvfit.core.compiled import Array, inline
 from cvfit.geometry.moments import Moments
 
 # Columns 0 to 5 are the moments of the piece's points.

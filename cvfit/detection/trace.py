@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, f32, f64, i64, inline, kernel, u32, u64
+from cvfit.core.compiled import Array, f32, f64, i64, inline, kernel, u32, u64
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import cell_of, cells_at, in_cells, walk_of
 from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y

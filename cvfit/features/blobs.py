@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from cvfit.compiled import Array, f64, kernel
+from cvfit.core.compiled import Array, f64, kernel
 from cvfit.features.image import brightness
 from cvfit.features.peaks import apart, dot, peaks, smooth
 

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from cvfit.compiled import Array, f64, kernel
+from cvfit.core.compiled import Array, f64, kernel
 from cvfit.features.peaks import apart, dot, peaks, smooth
 
 _REACH = 6  # px around a corner whose edges place it

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from cvfit.compiled import Array
-from cvfit.errors import positive
+from cvfit.core.compiled import Array
+from cvfit.core.errors import positive
 from cvfit.features.gradient import BORDER, COLUMNS, Scale, X, Y, crest_points
 from cvfit.features.image import Picture, normalised
 from cvfit.features.noise import Levels

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, f64, kernel
+from cvfit.core.compiled import Array, f64, kernel
 from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y
 from cvfit.features.image import Picture, as_picture

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cvfit.compiled import Array, f32, i64, inline, kernel, larger, smaller, step, u64
+from cvfit.core.compiled import Array, f32, i64, inline, kernel, larger, smaller, step, u64
 
 # Columns of a table of crest points. A negative strength marks a point without a brighter side.
 X, Y, NX, NY, STRENGTH = range(5)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 
 MOST_PIXELS = 2_000_000_000  # Pixels are numbered in 32 bits.
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array
-from cvfit.errors import choice, positive
+from cvfit.core.compiled import Array
+from cvfit.core.errors import choice, positive
 from cvfit.features.blobs import blobs
 from cvfit.features.corners import corners
 from cvfit.features.image import Picture, as_picture, normalised

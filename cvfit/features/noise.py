@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel
+from cvfit.core.compiled import Array, inline, kernel
+from cvfit.core.order import kth_smallest
 from cvfit.features.image import Picture, normalised
-from cvfit.geometry.order import kth_smallest
 
 PATCH = 4
 _PATCHES = 26  # along each side

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, step
+from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y
 
 STROKES = ("auto", "dark", "bright", "both")

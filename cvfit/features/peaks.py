@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 
 
 def smooth(planes: Array, sigma: float) -> Array:

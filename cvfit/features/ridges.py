@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from cvfit.compiled import Array, frozen
-from cvfit.errors import choice, positive
+from cvfit.core.compiled import Array, frozen
+from cvfit.core.errors import choice, positive
 from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.edges import as_features
 from cvfit.features.image import Picture, as_picture, brightness, normalised

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 
 _LARGEST_KEPT = 8 << 20  # bytes for each name
 _kept = threading.local()

@@ -1,1 +1,1 @@
-"""Points to lines and models."""
+"""One line through all the points, or one for each group."""

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, f64, inline, kernel, larger, smaller, step, u64
+from cvfit.core.compiled import Array, f64, inline, kernel, larger, smaller, step, u64
+from cvfit.core.order import kth_smallest
 from cvfit.geometry.moments import Axis, across
-from cvfit.geometry.order import kth_smallest
 from cvfit.geometry.solve import EPSILON
 
 BANDS = 54

@@ -4,8 +4,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen, kernel
-from cvfit.errors import NoLineError, choice
+from cvfit.core.compiled import Array, frozen, kernel
+from cvfit.core.errors import NoLineError, choice
 from cvfit.fitting.errors_in_points import as_weights
 from cvfit.fitting.groups import fit_in_full
 from cvfit.fitting.one_pass import WORTHWHILE, fit_in_one_pass

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen, kernel
-from cvfit.errors import choice
+from cvfit.core.compiled import Array, frozen, kernel
+from cvfit.core.errors import choice
 from cvfit.fitting.errors_in_points import as_variances, as_weights
 from cvfit.fitting.robust import NO_LOSS, fit_groups
 from cvfit.geometry import record as r

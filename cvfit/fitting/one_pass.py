@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel
+from cvfit.core.compiled import Array, kernel
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.moments import Moments, Survey, axis_of, combined, survey

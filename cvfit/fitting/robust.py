@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, step
+from cvfit.core.compiled import Array, inline, kernel, step
+from cvfit.core.order import kth_smallest, random_index
 from cvfit.fitting.chance import lattice_step
 from cvfit.fitting.sampling import pair_axis
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, across, axis_of
-from cvfit.geometry.order import kth_smallest, random_index
 from cvfit.geometry.refit import CAUCHY, CUTOFF, HUBER, TUNING, Loss, refit, residual, reweigh
 from cvfit.geometry.solve import EPSILON, FITTED, NO_DIRECTION, SVD, describe, fit
 from cvfit.geometry.uncertainty import widen

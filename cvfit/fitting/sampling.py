@@ -2,9 +2,9 @@
 
 import math
 
-from cvfit.compiled import Array, inline
+from cvfit.core.compiled import Array, inline
+from cvfit.core.order import random_index
 from cvfit.geometry.moments import Axis
-from cvfit.geometry.order import random_index
 
 
 @inline

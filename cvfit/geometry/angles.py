@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, inline
+from cvfit.core.compiled import Array, inline
 from cvfit.geometry.moments import Axis
 
 

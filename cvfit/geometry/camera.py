@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
+from cvfit.core.compiled import Array, frozen
 from cvfit.geometry.points import as_floats
 
 

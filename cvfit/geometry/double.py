@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cvfit.compiled import exact, fused
+from cvfit.core.compiled import exact, fused
 
 Pair = tuple[float, float]
 

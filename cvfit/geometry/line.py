@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
+from cvfit.core.compiled import Array, frozen
 from cvfit.geometry import record as r
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate, pooled_dof

@@ -5,7 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
+from cvfit.core.compiled import Array, frozen
 from cvfit.geometry import record as r
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.line import Evidence, Line

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from cvfit.compiled import Array, f64, inline, larger, smaller, step
+from cvfit.core.compiled import Array, f64, inline, larger, smaller, step
 from cvfit.geometry import record as r
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
+from cvfit.core.compiled import Array, frozen
 
 Point = tuple[float, float]
 LARGEST_COORDINATE = 1e100  # Sums of squares must stay inside float64.

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from cvfit.compiled import Array, inline, step
+from cvfit.core.compiled import Array, inline, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, across, survey
 from cvfit.geometry.solve import best_axis

@@ -2,7 +2,7 @@
 
 import math
 
-from cvfit.compiled import Array, f64, inline, step
+from cvfit.core.compiled import Array, f64, inline, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, Moments, Survey, along, from_frame, principal_axis, spread, survey
 

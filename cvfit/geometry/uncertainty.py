@@ -2,7 +2,7 @@
 
 import math
 
-from cvfit.compiled import Array, inline, step
+from cvfit.core.compiled import Array, inline, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import across, along, axis_of
 

@@ -1,1 +1,1 @@
-"""Reading images, video, tables and calibrations."""
+"""Reading images, video and tables."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.features.image import as_image, as_picture, normalised, without_alpha
 from cvfit.overlay.shapes import View
 

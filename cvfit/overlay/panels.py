@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvfit.calipers.results import Measurement
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.geometry.estimate import coverage_factor
 from cvfit.geometry.points import as_floats
 from cvfit.overlay import shapes as s

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.overlay.backdrop import backdrop, drawable
 from cvfit.overlay.legend import Legend, font, legend_of
 from cvfit.overlay.scene import Style, scene_of, style_of

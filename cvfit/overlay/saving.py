@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.io.files import SIGNATURE, replacing
 
 _MATPLOTLIB = threading.Lock()  # It is not safe in two threads at once.

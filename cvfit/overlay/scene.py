@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvfit.calipers.results import Search, Stripe
-from cvfit.compiled import Array
-from cvfit.errors import positive
+from cvfit.core.compiled import Array
+from cvfit.core.errors import positive
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate, coverage_factor
 from cvfit.geometry.line import Line

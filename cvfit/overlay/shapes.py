@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 
 Colour = tuple[int, int, int]
 

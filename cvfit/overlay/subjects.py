@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvfit.calipers.results import Measurement, Search, Stripe
-from cvfit.compiled import Array
-from cvfit.errors import NoLineError, positive
+from cvfit.core.compiled import Array
+from cvfit.core.errors import NoLineError, positive
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import orjson
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.io.files import SIGNATURE
 from cvfit.overlay.backdrop import backdrop
 from cvfit.overlay.legend import Legend, legend_of

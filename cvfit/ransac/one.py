@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen, kernel
-from cvfit.errors import NoLineError, choice, positive
-from cvfit.fitting.dominant import MISS, dominant_line
-from cvfit.fitting.edge_search import search_edges
+from cvfit.core.compiled import Array, frozen, kernel
+from cvfit.core.errors import NoLineError, choice, positive
+from cvfit.core.order import as_seed
 from cvfit.fitting.fit import fit_line, fit_record, refuse, smoothed_errors
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.angles import AngleLimit, angle_limit, clamped, excess
 from cvfit.geometry.line import Line
 from cvfit.geometry.moments import Axis, across, axis_of
-from cvfit.geometry.order import as_seed
 from cvfit.geometry.points import Features, finite_points
 from cvfit.geometry.refit import CUTOFF, Loss, refit, residual
 from cvfit.geometry.uncertainty import widen
+from cvfit.ransac.dominant import MISS, dominant_line
+from cvfit.ransac.edge_search import search_edges
 
 
 def ransac_line(

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from cvfit.compiled import Array
-from cvfit.fitting.terms import Basis, fill_columns, residual_moments, term_name
+from cvfit.core.compiled import Array
 from cvfit.geometry.double import two_sum
 from cvfit.geometry.solve import EPSILON
+from cvfit.regression.terms import Basis, fill_columns, residual_moments, term_name
 
 MOST_TERMS = 1000
 _BLOCK = 1 << 15  # numbers: a block of rows stays in the cache while it is factored

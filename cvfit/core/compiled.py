@@ -40,11 +40,9 @@ on_compile: list[Callable[[], None]] = []
 @functools.cache
 def _source_stamp() -> str:
     """A digest of every file with compiled code: numba alone misses a change to a step elsewhere."""
-    package, digest = Path(__file__).parent, hashlib.sha256()
-    for layer in ("geometry", "fitting", "features", "detection", "calipers", "io"):
-        for path in sorted((package / layer).glob("*.py")):
-            digest.update(path.read_bytes())
-    digest.update(Path(__file__).read_bytes())
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted(package.rglob("*.py")):
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 

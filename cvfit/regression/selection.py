@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from cvfit.compiled import Array, frozen
-from cvfit.fitting.models import Candidates
-from cvfit.fitting.projection import blocks, independent_terms, require_independent, triangle
-from cvfit.fitting.terms import Basis, basis_for, in_own_units, term_name
+from cvfit.core.compiled import Array, frozen
 from cvfit.geometry.solve import EPSILON
+from cvfit.regression.models import Candidates
+from cvfit.regression.projection import blocks, independent_terms, require_independent, triangle
+from cvfit.regression.terms import Basis, basis_for, in_own_units, term_name
 
 MOST_PRUNED = 150  # terms
 

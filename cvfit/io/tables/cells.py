@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, exact, exact_kernel, f64, i64, u64
+from cvfit.core.compiled import Array, exact, exact_kernel, f64, i64, u64
 from cvfit.geometry.double import times, two_sum
 
 SPACES = 0  # as a separator: any run of blanks

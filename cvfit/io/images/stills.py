@@ -10,8 +10,8 @@ import imagecodecs
 import numpy as np
 from PIL import Image, ImageFile
 
-from cvfit.compiled import Array
-from cvfit.io.pixels import check_size, finished
+from cvfit.core.compiled import Array
+from cvfit.io.images.pixels import check_size, finished
 
 Opener = Callable[[Any], ImageFile.ImageFile]
 _PLUGINS = {

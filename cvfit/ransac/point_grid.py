@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel, step
+from cvfit.core.compiled import Array, kernel, step
+from cvfit.core.order import kth_smallest
 from cvfit.geometry.moments import Axis, across, along
-from cvfit.geometry.order import kth_smallest
 
 ALIGNED = math.cos(math.radians(22.5))  # A random normal passes one time in four.
 

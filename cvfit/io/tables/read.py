@@ -7,12 +7,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from cvfit.compiled import Array
-from cvfit.errors import choice
-from cvfit.io import cells as c
+from cvfit.core.compiled import Array
+from cvfit.core.errors import choice
 from cvfit.io.files import PathLike
-from cvfit.io.layout import find_layout, find_separator, is_comment, odd_number, plain_name
-from cvfit.io.table_text import table_text
+from cvfit.io.tables import cells as c
+from cvfit.io.tables.layout import find_layout, find_separator, is_comment, odd_number, plain_name
+from cvfit.io.tables.text import table_text
 
 Column = str | int
 _SUMMARY = re.compile(r"((grand )?totals?|sum|summe|mean|average|median|std ?dev)[:.]?", re.IGNORECASE)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
+from cvfit.core.compiled import Array, frozen
 from cvfit.fitting.fit import fit_record
-from cvfit.fitting.noise_scale import bell_over_floor
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.moments import Axis, across, along, axis_of
+from cvfit.ransac.noise_scale import bell_over_floor
 
 
 class Segment(NamedTuple):

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel, step
-from cvfit.fitting.point_grid import Grid, gather, make_grid, typical_spacing
+from cvfit.core.compiled import Array, kernel, step
+from cvfit.core.order import kth_smallest, random_index
 from cvfit.fitting.sampling import trials_needed
 from cvfit.geometry import record as r
 from cvfit.geometry.angles import AngleLimit, excess
 from cvfit.geometry.moments import Axis, across, along
-from cvfit.geometry.order import kth_smallest, random_index
 from cvfit.geometry.refit import CUTOFF, Loss, refit
+from cvfit.ransac.point_grid import Grid, gather, make_grid, typical_spacing
 
 _SLOT = 1.5  # in point spacings: along a diagonal, points lie √2 apart
 _GAP_COST = 0.5  # An empty slot costs this much of what a filled one gains.

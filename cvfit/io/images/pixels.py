@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.features.image import without_alpha
 
 

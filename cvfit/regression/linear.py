@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array
-from cvfit.errors import choice
-from cvfit.fitting.models import LinearModel
-from cvfit.fitting.projection import Solution, check_size, project, require_independent, triangle
-from cvfit.fitting.terms import Basis, as_data, basis_for, residual_moments
+from cvfit.core.compiled import Array
+from cvfit.core.errors import choice
 from cvfit.geometry import record as r
 from cvfit.geometry.solve import SOLVERS, SVD
+from cvfit.regression.models import LinearModel
+from cvfit.regression.projection import Solution, check_size, project, require_independent, triangle
+from cvfit.regression.terms import Basis, as_data, basis_for, residual_moments
 
 
 def fit_linear(

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from cvfit.compiled import Array
-from cvfit.errors import positive
-from cvfit.io import stills, video
+from cvfit.core.compiled import Array
+from cvfit.core.errors import positive
 from cvfit.io.files import MAX_PIXELS, PathLike, open_file
-from cvfit.io.pixels import Unreadable
+from cvfit.io.images import stills, video
+from cvfit.io.images.pixels import Unreadable
 
 ALL_FRAMES = range(sys.maxsize)
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -62,7 +62,7 @@ def numbered_frames(
             if not head:
                 raise Unreadable("the file is empty")
             if head[:4] in _TIFF_MAGIC:
-                from cvfit.io import tiff  # tifffile takes a while to import
+                from cvfit.io.images import tiff  # tifffile takes a while to import
 
                 frames = tiff.pages(file, wanted, limit)
             elif (opener := stills.opener_for(head)) is not None:
@@ -90,7 +90,7 @@ def has_many_frames(path: PathLike) -> bool:
         head = file.read(400)
         file.seek(0)
         if head[:4] in _TIFF_MAGIC:
-            from cvfit.io import tiff
+            from cvfit.io.images import tiff
 
             return tiff.has_many_pages(file)
         opener = stills.opener_for(head)

@@ -7,8 +7,8 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from cvfit.compiled import Array
-from cvfit.io.pixels import Unreadable, check_size, finished
+from cvfit.core.compiled import Array
+from cvfit.io.images.pixels import Unreadable, check_size, finished
 
 _JPEG = (6, 7, 33007, 34892)  # compressions whose YCbCr tifffile turns into RGB
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.fitting.models import PolynomialModel
-from cvfit.fitting.projection import check_size, project
-from cvfit.fitting.selection import MOST_PRUNED, Chooser
-from cvfit.fitting.terms import as_data, basis_for, powers_up_to
+from cvfit.regression.models import PolynomialModel
+from cvfit.regression.projection import check_size, project
+from cvfit.regression.selection import MOST_PRUNED, Chooser
+from cvfit.regression.terms import as_data, basis_for, powers_up_to
 
 MOST_DEGREE = 50
 _MOST_AUTO_DEGREE = 10

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.io.cells import COMMA, NO_MARK, POINT, SPACES, Cells, split
+from cvfit.io.tables.cells import COMMA, NO_MARK, POINT, SPACES, Cells, split
 
 _SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 18, 400
 _SEPARATORS = (*b"\t;,|", SPACES)

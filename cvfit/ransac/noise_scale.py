@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from cvfit.compiled import Array, kernel
+from cvfit.core.compiled import Array, kernel
 from cvfit.fitting.chance import bar
-from cvfit.fitting.search import Candidate, Rules, search
 from cvfit.geometry.moments import across, along
+from cvfit.ransac.search import Candidate, Rules, search
 
 
 def thinnest_line(points: Array, rules: Rules) -> Candidate | None:

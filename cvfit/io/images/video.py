@@ -7,9 +7,9 @@ from typing import BinaryIO
 
 import cv2
 
-from cvfit.compiled import Array
+from cvfit.core.compiled import Array
 from cvfit.io.files import PathLike
-from cvfit.io.pixels import Unreadable, check_size
+from cvfit.io.images.pixels import Unreadable, check_size
 
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 _MATROSKA = b"\x1a\x45\xdf\xa3"

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
+from cvfit.core.compiled import Array, frozen
 from cvfit.fitting.chance import bar, judge, natural_scales
 from cvfit.fitting.fit import fit_record, refuse
-from cvfit.fitting.noise_scale import bell_over_floor, thinnest_line, without_heaps
-from cvfit.fitting.search import Rules, sample_of, search
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.angles import ANY_ANGLE, AngleLimit, excess
 from cvfit.geometry.moments import Axis, across, axis_of
+from cvfit.ransac.noise_scale import bell_over_floor, thinnest_line, without_heaps
+from cvfit.ransac.search import Rules, sample_of, search
 
 MISS = 1e-3  # the accepted chance of stopping before the best line
 _HANDFUL = 6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvfit.compiled import Array, i64, inline, step, u64
+from cvfit.core.compiled import Array, i64, inline, step, u64
 
 
 @inline

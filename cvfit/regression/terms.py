@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, exact, exact_kernel, frozen
+from cvfit.core.compiled import Array, exact, exact_kernel, frozen
 from cvfit.geometry.double import plus, times, two_sum
 from cvfit.geometry.points import as_floats, require_finite
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
-from cvfit.fitting.projection import Solution, blocks
-from cvfit.fitting.terms import Basis, in_own_units, term_name
+from cvfit.core.compiled import Array, frozen
 from cvfit.geometry.points import as_floats
+from cvfit.regression.projection import Solution, blocks
+from cvfit.regression.terms import Basis, in_own_units, term_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)

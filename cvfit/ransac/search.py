@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.compiled import Array, inline, kernel, smaller, step, u64
+from cvfit.core.compiled import Array, inline, kernel, smaller, step, u64
+from cvfit.core.order import random_index
 from cvfit.fitting.chance import BANDS, Band, Scales, bar, best_band
 from cvfit.fitting.sampling import pair_axis, trials_needed
 from cvfit.geometry import record as r
 from cvfit.geometry.angles import AngleLimit, excess
 from cvfit.geometry.moments import Axis, along, survey
-from cvfit.geometry.order import random_index
 from cvfit.geometry.refit import CUTOFF, Loss, refit
 
 SAMPLE = 4096  # Lines are sought among this many random points, then refitted to all.

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.compiled import Array, frozen
-from cvfit.errors import choice, positive
+from cvfit.core.compiled import Array, frozen
+from cvfit.core.errors import choice, positive
+from cvfit.core.order import as_seed
 from cvfit.fitting.chance import Scales, bar, judge, natural_scales
-from cvfit.fitting.dominant import MISS
 from cvfit.fitting.groups import fit_lines
-from cvfit.fitting.noise_scale import thinnest_line, without_heaps
-from cvfit.fitting.ransac import edge_line, has_normals, limited_fit
-from cvfit.fitting.search import Rules, sample_of
-from cvfit.fitting.segments import Segment, assign, pools, settled
 from cvfit.geometry import record as r
 from cvfit.geometry.angles import ANY_ANGLE, AngleLimit, angle_limit, excess
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.moments import Axis, across, along, axis_of
-from cvfit.geometry.order import as_seed
 from cvfit.geometry.points import Features, finite_points
+from cvfit.ransac.dominant import MISS
+from cvfit.ransac.noise_scale import thinnest_line, without_heaps
+from cvfit.ransac.one import edge_line, has_normals, limited_fit
+from cvfit.ransac.search import Rules, sample_of
+from cvfit.ransac.segments import Segment, assign, pools, settled
 
 MOST_LINES = 2000
 _CROSSING_ALLOWANCE = 6.0  # evidence that a true line may lose with the points it shares

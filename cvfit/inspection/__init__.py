@@ -1,0 +1,1 @@
+"""Checking parts against a recipe."""

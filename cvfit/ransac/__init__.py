@@ -1,0 +1,1 @@
+"""Lines among outliers."""
