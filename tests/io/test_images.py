@@ -4,13 +4,12 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-import skimage.data
 import tifffile
+from footage import RGB, write_frames
 from PIL import Image, ImageFile, ImageOps
 
 import cvfit
 
-RGB = skimage.data.astronaut()[:96, 150:278]
 GREY, DEEP = RGB[..., 1], RGB.astype(np.uint16) * 16 + 3
 
 
@@ -84,19 +83,6 @@ def test_other_bad_files_name_their_cause(tmp_path):
             cvfit.read_image(tmp_path / "a.png")
     with pytest.raises(ValueError, match="no such file"):
         cvfit.read_image(tmp_path / "missing.png")
-
-
-def write_frames(path, count=20):
-    frames = [np.roll(RGB, 4 * k, axis=1) for k in range(count)]
-    if path.suffix == ".tif":
-        for frame in frames:
-            tifffile.imwrite(path, frame, append=True)
-    else:
-        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, RGB.shape[1::-1])
-        for frame in frames:
-            writer.write(frame[..., ::-1].copy())
-        writer.release()
-    return frames
 
 
 @pytest.mark.parametrize("suffix", ["tif", "mp4", "avi", "mkv"])

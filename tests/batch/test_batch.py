@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 import scenes
-from test_images import write_frames
+from footage import write_frames
 
 import cvfit
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from test_images import write_frames
+from footage import write_frames
 
 import cvfit
 
