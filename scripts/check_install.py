@@ -41,7 +41,7 @@ def check(options: argparse.Namespace, folder: Path) -> None:
     (row,) = csv.DictReader(io.StringIO(done.stdout))
     if abs(float(row["angle"]) - 8) > 0.02 or not (folder / "out.png").stat().st_size:
         sys.exit(f"wrong result: {row}")
-    if sys.platform == "linux" and not any((folder / "cache").rglob("*.nbi")):
+    if sys.platform == "linux" and not any((folder / "cache").rglob("*.nbc")):
         sys.exit("the compiled kernels were not cached")
     if options.tests:
         for name in ("tests", "scripts", "docs"):

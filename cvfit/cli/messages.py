@@ -47,7 +47,7 @@ def reported() -> Iterator[None]:
 
 
 def announce_compiling() -> None:
-    from cvfit.core.compiled import on_compile
+    from cvfit.core.cache import on_compile
 
     def once() -> None:
         on_compile.clear()

@@ -1,24 +1,20 @@
-"""How loops are compiled and where the machine code is kept. No other module sets numba options.
+"""How loops are compiled. No other module sets numba options.
 
 A `kernel` is called from Python and may allocate. A `step` is called from kernels: it allocates
 nothing and returns no array, which lets it skip reference counting. Called from Python, a step
 is the plain function. All are serial and release the GIL; threads go around them.
 """
 
-import contextlib
-import functools
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import caching
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
+
+from cvfit.core.cache import attach_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
@@ -33,46 +29,10 @@ u64: Callable[[Any], Any] = np.uint64
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 
-#: Called before a kernel is compiled because the cache does not hold it.
-on_compile: list[Callable[[], None]] = []
-
-
-@functools.cache
-def _source_stamp() -> str:
-    """A digest of every file with compiled code: numba alone misses a change to a step elsewhere."""
-    package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
-
-
-class _Cache(caching.FunctionCache):
-    """numba's cache (beside the source, else in the user's cache folder), with the stamp above."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        name = self._impl.filename_base + ("-checked" if numba.config.BOUNDSCHECK else "")
-        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, _source_stamp())
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Finished code needs only numba's runtime. The base class would load the whole compiler.
-        rtsys.initialize(target_context)
-        with contextlib.suppress(OSError):
-            if (loaded := self._load_overload(sig, target_context)) is not None:
-                return loaded
-        for listener in on_compile:
-            listener()
-        return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # A full disk costs a recompile, not the result.
-            super().save_overload(sig, data)
-
 
 def _compile(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every process.
-        dispatcher._cache = _Cache(function)
+    attach_cache(dispatcher, function)
     return cast(Function, dispatcher)
 
 
