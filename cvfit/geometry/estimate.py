@@ -28,11 +28,11 @@ def plus_minus(value: float, margin: float) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
-    """A number or a point (`value`), its standard error (`std`) and the freedom behind that."""
+    """A number, a point or an array (`value`), its standard error (`std`) and the freedom behind that."""
 
     value: Any
     std: Any
-    dof: float = math.inf
+    dof: Any = math.inf
 
     def margin(self, level: float = 0.95) -> Any:
         """Half the width of the confidence interval."""
@@ -47,7 +47,7 @@ class Estimate:
 
     def __str__(self) -> str:
         """The value with its 95% interval."""
-        parts = list(map(plus_minus, np.atleast_1d(self.value), np.atleast_1d(self.margin())))
+        parts = list(map(plus_minus, np.ravel(self.value), np.ravel(self.margin())))
         return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen
 from cvfit.geometry import record as r
+from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.points import as_floats
 
 
@@ -51,6 +52,18 @@ class Quantities:
         return self._field(r.Y) - np.where(np.isinf(slope), np.nan, slope) * self._field(r.X)
 
     @property
+    def slope_std(self) -> Any:
+        """The standard error of `slope`; NaN for a vertical line."""
+        dx = np.where(self._field(r.DX) == 0, np.nan, self._field(r.DX))
+        with np.errstate(over="ignore"):
+            return np.sqrt(self._field(r.ANGLE_VARIANCE)) / dx / dx
+
+    @property
+    def intercept_std(self) -> Any:
+        """The standard error of `intercept`; NaN for a vertical line."""
+        return self.y_at(0.0).std
+
+    @property
     def endpoints(self) -> Array:
         """Where the support starts and ends, along the direction."""
         reach = self._record[..., r.START : r.END + 1, None]
@@ -93,14 +106,18 @@ class Quantities:
         """Near 1 when the scatter matches `sigma=`; NaN without it."""
         return self._field(r.CHI2)
 
+    def _fields(self, dimensions: int) -> Array:
+        """The record's fields, shaped to broadcast with an argument of this many dimensions."""
+        return self._record.T[(..., *[None] * dimensions)]
+
     def _coordinates(self, points: Any) -> tuple[Array, Array, Array]:
-        """Points along and across each line, and the record's fields shaped to broadcast with them."""
+        """Points along and across each line, and the fields to go with them."""
         points = as_floats(points, "points")
         if points.shape[-1:] != (2,):
             raise ValueError(f"points must have shape (2,) or (N, 2), not {points.shape}")
         if points.shape[1:] == (1, 2):
             points = points[:, 0]
-        fields = self._record.T[(..., *[None] * (points.ndim - 1))]
+        fields = self._fields(points.ndim - 1)
         x, y = points[..., 0] - fields[r.X], points[..., 1] - fields[r.Y]
         return x * fields[r.DX] + y * fields[r.DY], y * fields[r.DX] - x * fields[r.DY], fields
 
@@ -116,5 +133,26 @@ class Quantities:
     def offset_std(self, point: Any) -> Any:
         """The standard error of the line's sideways position where it passes `point` (or points)."""
         along, _, fields = self._coordinates(point)
-        lever = along * (2 * fields[r.COVARIANCE] + along * fields[r.ANGLE_VARIANCE])
-        return np.sqrt(np.maximum(fields[r.OFFSET_VARIANCE] + lever, 0))
+        return _offset_std(fields, along)
+
+    def y_at(self, x: Any) -> Estimate:
+        """y on the infinite line at one x or many, with the line's own error there. NaN if it is vertical."""
+        return self._crossing(as_floats(x, "x"), (r.X, r.DX), (r.Y, r.DY))
+
+    def x_at(self, y: Any) -> Estimate:
+        """x on the infinite line at one y or many, with the line's own error there. NaN if it is level."""
+        return self._crossing(as_floats(y, "y"), (r.Y, r.DY), (r.X, r.DX))
+
+    def _crossing(self, values: Array, given: tuple[int, int], wanted: tuple[int, int]) -> Estimate:
+        """`given` and `wanted` name the fields of the centre and the direction in either coordinate."""
+        fields = self._fields(values.ndim)
+        pace = np.where(fields[given[1]] == 0, np.nan, fields[given[1]])
+        with np.errstate(over="ignore", invalid="ignore"):
+            along = (values - fields[given[0]]) / pace
+            value, std = fields[wanted[0]] + along * fields[wanted[1]], _offset_std(fields, along) / np.abs(pace)
+        return Estimate(frozen(value)[()], frozen(std)[()], fields[r.DOF])
+
+
+def _offset_std(fields: Array, along: Any) -> Any:
+    lever = along * (2 * fields[r.COVARIANCE] + along * fields[r.ANGLE_VARIANCE])
+    return np.sqrt(np.maximum(fields[r.OFFSET_VARIANCE] + lever, 0))
