@@ -7,10 +7,11 @@ import numpy as np
 
 from cvfit.calipers.band import Band
 from cvfit.core.compiled import Array, inline, kernel, smaller, step
-from cvfit.core.order import kth_smallest
+from cvfit.core.order import kth_smallest, median
+from cvfit.core.statistics import evidence_needed, gaussian_evidence, robust_scale
 
 _MOST_EDGES = 12
-_SIGMAS = 5.5  # Noise reaches this about once in 10,000 searches.
+_FALSE_ALARMS = 2e-5  # edges in a search of noise, if the noise were known exactly
 _TILT = 0.2  # An edge may lean this much from the guide, or 24 px from end to end if that is more.
 
 
@@ -77,7 +78,7 @@ def _differentiate(profiles: Array, taps: Array, slopes: Array, scratch: Array) 
             count += not math.isnan(scratch[count])
     if count < 8:
         return math.inf
-    even, count, largest = kth_smallest(scratch[:count], count // 2), 0, 0.0
+    even, count, largest = median(scratch[:count]), 0, 0.0
     for part in range(parts):
         for column in range(len(taps), columns - len(taps)):
             slope = slopes[part, column]
@@ -85,9 +86,8 @@ def _differentiate(profiles: Array, taps: Array, slopes: Array, scratch: Array) 
             slopes[part, column] = 0.0 if math.isnan(slope) else slope - even
             if part and slopes[part, column] and slopes[part - 1, column]:  # Edges cancel between parts.
                 scratch[count], count = abs(slopes[part, column] - slopes[part - 1, column]), count + 1
-    noise = (
-        1.05 * kth_smallest(scratch[:count], count // 2) if 2 * count > parts * (columns - 2 * len(taps)) / 4 else 0.0
-    )
+    enough = 2 * count > parts * (columns - 2 * len(taps)) / 4
+    noise = robust_scale(scratch[:count], 0) / math.sqrt(2) if enough else 0.0  # A difference has the noise of two.
     return max(noise, 0.01 * largest)
 
 
@@ -142,9 +142,10 @@ def _strongest_edges(profiles: Array, smoothing: float, lean: int) -> tuple[Arra
     slopes, scratch, lobes = np.zeros(profiles.shape), np.empty(profiles.size), np.empty((4, parts))
     noise = _differentiate(profiles, taps, slopes, scratch)
     table, present, count = np.empty((_MOST_EDGES, 4)), np.empty((_MOST_EDGES, parts), np.bool_), 0
+    needed = evidence_needed(profiles.shape[1] * (2 * lean + 1), _FALSE_ALARMS)
     for _ in range(_MOST_EDGES):
         column, tilt, total = _best_line(slopes, lean, scratch)
-        if not abs(total) > _SIGMAS * noise * math.sqrt(parts):
+        if not gaussian_evidence(total / (noise * math.sqrt(parts))) > needed:
             break
         sign, height, area, shift, seen = math.copysign(1.0, total), 0.0, 0.0, 0.0, 0
         for part in range(parts):

@@ -7,7 +7,8 @@ import numpy as np
 from cvfit.calipers.cells import COUNT, U, V, place_of
 from cvfit.calipers.model import CONTRAST, EDGES, LOG_BLUR, nearest_edge
 from cvfit.core.compiled import Array, kernel, step
-from cvfit.core.order import kth_smallest
+from cvfit.core.order import median
+from cvfit.core.statistics import robust_scale
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, across
 from cvfit.geometry.refit import TUKEY, TUNING, Loss, refit
@@ -20,7 +21,7 @@ def without_specks(cells: Array, residuals: Array, weights: Array, p: Array) -> 
     for i in range(0, len(residuals), 3):
         sizes[count] = abs(residuals[i]) * math.sqrt(cells[COUNT, i])
         count += weights[i] > 0
-    noise, clear = 1.4826 * kth_smallest(sizes[: max(count, 1)], count // 2), 2.5 * math.exp(p[LOG_BLUR])
+    noise, clear = robust_scale(sizes[: max(count, 1)], 0), 2.5 * math.exp(p[LOG_BLUR])
     for first in range(EDGES, len(p), 3):
         contrast = max(contrast, abs(p[first + CONTRAST]))
     kept = cells[COUNT, : len(residuals)].copy()
@@ -32,12 +33,18 @@ def without_specks(cells: Array, residuals: Array, weights: Array, p: Array) -> 
 
 
 @step
-def _median_where(values: Array, chosen: Array, scratch: Array) -> float:
+def _gather(values: Array, chosen: Array, scratch: Array) -> int:
+    """Copy the chosen values to the front of `scratch`. Returns how many to read, which is never 0."""
     count = 0
     for k in range(len(values)):
         scratch[count] = values[k]
         count += chosen[k]
-    return kth_smallest(scratch[: max(count, 1)], count // 2)
+    return max(count, 1)
+
+
+@step
+def _median_where(values: Array, chosen: Array, scratch: Array) -> float:
+    return median(scratch[: _gather(values, chosen, scratch)])
 
 
 @step
@@ -51,7 +58,7 @@ def _strays(points: Array, precisions: Array, sound: Array, scores: Array, scrat
     for attempt in range(4):
         for k in range(len(points)):
             sizes[k] = abs(across(axis, points[k, 0], points[k, 1]))
-        rough = 1.4826 * _median_where(sizes, sound, scratch[0])
+        rough = robust_scale(scratch[0, : _gather(sizes, sound, scratch[0])], 0)
         rough = max(rough if rough > 1.7 * noise else noise, 0.005)
         if attempt < 3:
             axis = refit(points, None, weights, axis, r.TLS, Loss(TUKEY, TUNING[TUKEY] * rough, math.inf), 2)

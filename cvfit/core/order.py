@@ -32,6 +32,12 @@ def kth_smallest(values: Array, k: int) -> float:
 
 
 @inline
+def median(values: Array) -> float:
+    """The upper one, of an even count. Reorders `values`."""
+    return kth_smallest(values, len(values) // 2)
+
+
+@inline
 def random_index(seed: int, draw: int, count: int) -> int:
     """The `draw`-th number of the SplitMix64 sequence `seed`, brought into `range(count)`."""
     z = u64(seed) + u64(draw + 1) * u64(0x9E3779B97F4A7C15)

@@ -1,6 +1,5 @@
 """`detect_lines`: every straight edge or stroke of an image, once. docs/detection.md has the method."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,7 +105,7 @@ def detect_lines(
 
     costs = misfits(pieces, pairs, bool(ignore_polarity))
     rings = merge(pieces, pairs, np.argsort(costs)[: np.count_nonzero(costs < 4)], bool(ignore_polarity))
-    lengths = lengths_if_meaningful(pieces, crests.smoothing, crests.threshold, math.log(height * width + 1e4) + 3)
+    lengths = lengths_if_meaningful(pieces, crests.smoothing, crests.threshold, height * width)
     kept = np.argsort(-lengths)[: np.count_nonzero(lengths >= max(shortest, 1.0))]
     records, evidence, used, bounds = fit_all(pieces, points, starts, rings, kept, crests.smoothing)
     lines = Lines(records, Evidence(evidence, used, lens), bounds)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cvfit.core.compiled import Array, f64, inline, kernel, step, u64
+from cvfit.core.statistics import count_evidence, evidence_needed
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK
 from cvfit.geometry import record as r
@@ -13,6 +14,9 @@ from cvfit.geometry.refit import CUTOFF, Loss, reweigh
 from cvfit.geometry.solve import best_axis, face, write_record
 from cvfit.geometry.uncertainty import allow_for_smoothing
 
+_FALSE_ALARMS = 0.05  # lines in a picture of noise
+_LEAST_PIXELS = 10_000  # A tiny picture knows its noise poorly, so it is held to the standard of a larger one.
+
 
 @inline
 def _rms(m: Moments, axis: Axis) -> float:
@@ -20,13 +24,13 @@ def _rms(m: Moments, axis: Axis) -> float:
 
 
 @kernel
-def lengths_if_meaningful(pieces: Array, smoothing: float, threshold: float, bar: float) -> Array:
+def lengths_if_meaningful(pieces: Array, smoothing: float, threshold: float, pixels: int) -> Array:
     """Each line's length, or 0 where chance explains it.
 
     In noise or texture a crest takes a new random turn every few pixels. Each such stretch is as straight
-    and as strong as this line with some small probability, and `bar` is the log of how many had the chance.
+    and as strong as this line with some small probability, and a line could have started at any pixel.
     """
-    lengths = np.zeros(len(pieces))
+    lengths, needed = np.zeros(len(pieces)), evidence_needed(pixels + _LEAST_PIXELS, _FALSE_ALARMS)
     for k in range(len(pieces)):
         m = p.moments_of(pieces, k)
         if m.weight:
@@ -35,8 +39,9 @@ def lengths_if_meaningful(pieces: Array, smoothing: float, threshold: float, bar
             length = abs(along(axis, pieces[k, p.X2], pieces[k, p.Y2]) - along(axis, pieces[k, p.X1], pieces[k, p.Y1]))
             covered = min(BLOCK * m.weight / max(abs(axis.dx), abs(axis.dy)), length)
             straight = min(rms / max(smoothing / 1.25, 1.0) + 0.05, 1.0)
-            log_chance = math.log(straight) + 0.7 * math.log(threshold * m.weight / pieces[k, p.STRENGTH])
-            lengths[k] = length if -log_chance * covered / max(1.6 * smoothing, 2.0) > bar else 0.0
+            chance = straight * (threshold * m.weight / pieces[k, p.STRENGTH]) ** 0.7
+            stretches = covered / max(1.6 * smoothing, 2.0)
+            lengths[k] = length if count_evidence(stretches, 0.0, chance) > needed else 0.0
     return lengths
 
 

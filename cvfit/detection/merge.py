@@ -6,17 +6,11 @@ import numpy as np
 
 from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.detection import pieces as p
-from cvfit.geometry.moments import Axis, Moments, across, along, combined, principal_axis, spread
+from cvfit.geometry.moments import Axis, Moments, across, along, combined, least_spread, principal_axis, spread
 
 # How far (rms, px) a joint line may stray from each part's own. The least covers the staircase of a
 # jagged drawing; parts with more scatter are allowed more.
 _LEAST_STRAIN, _MOST_STRAIN = 0.3, 0.55
-
-
-@inline
-def _scatter(m: Moments) -> float:
-    """The sum of squared distances from the points' own line."""
-    return max(0.5 * (m.xx + m.yy) - math.sqrt(0.25 * (m.xx - m.yy) ** 2 + m.xy * m.xy), 0.0)
 
 
 @inline
@@ -32,7 +26,8 @@ def _misfit(pieces: Array, a: int, b: int, ignore_polarity: bool) -> float:
     first, second = p.moments_of(pieces, a), p.moments_of(pieces, b)
     if agreement < -0.25 * first.weight * second.weight and not ignore_polarity:
         return math.inf
-    axis, own_a, own_b = principal_axis(combined(first, second)), _scatter(first), _scatter(second)
+    axis = principal_axis(combined(first, second))
+    own_a, own_b = least_spread(first.xx, first.xy, first.yy), least_spread(second.xx, second.xy, second.yy)
     noise = (own_a + own_b) / (first.weight + second.weight)
     # A ruled line on a curled page is still one line, while a straight one would stay on or by its ink.
     width = (pieces[a, p.WIDTH] + pieces[b, p.WIDTH]) / (first.weight + second.weight)

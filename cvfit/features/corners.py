@@ -7,6 +7,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, f64, kernel
 from cvfit.features.peaks import apart, dot, peaks, smooth
+from cvfit.geometry.moments import least_spread
 
 _REACH = 6  # px around a corner whose edges place it
 
@@ -17,7 +18,7 @@ def corners(planes: Array, noise: float, floor: float, share: float) -> tuple[Ar
     gx, gy = (cv2.Sobel(soft, cv2.CV_32F, *order, ksize=1).reshape(soft.shape) for order in ((1, 0), (0, 1)))
     tensor = [dot(a, b) for a, b in ((gx, gx), (gx, gy), (gy, gy))]
     xx, xy, yy = (smooth(part, 1.5) for part in tensor)
-    weaker = np.maximum((xx + yy) / 2 - np.sqrt(((xx - yy) / 2) ** 2 + xy * xy), 0)
+    weaker = least_spread(xx, xy, yy)
     # A jagged or curved edge has a second direction too, but a faint one.
     response = 4 * np.sqrt(weaker) * (weaker > 0.06 * (xx + yy))
     y, x = peaks(response, max(3 * noise, floor, share * np.fmax.reduce(response, None, initial=0)), 5, 2)

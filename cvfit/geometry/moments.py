@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cvfit.core.compiled import Array, f64, inline, larger, smaller, step
 from cvfit.geometry import record as r
 
@@ -76,11 +78,29 @@ def spread(m: Moments, dx: float, dy: float) -> float:
 
 
 @inline
+def elongation(xx: Any, xy: Any, yy: Any) -> Any:
+    """Half the difference between a scatter matrix's eigenvalues. From Python, of arrays of matrices too."""
+    return np.sqrt((0.5 * (xx - yy)) ** 2 + xy * xy)
+
+
+@inline
+def least_spread(xx: Any, xy: Any, yy: Any) -> Any:
+    """The smaller eigenvalue: the sum of squared distances from the points' own line."""
+    return np.maximum(0.5 * (xx + yy) - elongation(xx, xy, yy), 0)
+
+
+@inline
+def shape_of(m: Moments) -> tuple[float, float, float]:
+    """The scatter matrix over its trace, whose entries can be squared at any size."""
+    scale = 1 / (m.xx + m.yy)
+    return m.xx * scale, m.xy * scale, m.yy * scale
+
+
+@inline
 def principal_axis(m: Moments) -> Axis:
     """The total-least-squares line: through the mean, along the direction of greatest spread."""
-    scale = 1 / (m.xx + m.yy)
-    half_gap, xy = 0.5 * (m.xx - m.yy) * scale, m.xy * scale
-    radius = math.sqrt(half_gap * half_gap + xy * xy)
+    xx, xy, yy = shape_of(m)
+    half_gap, radius = 0.5 * (xx - yy), elongation(xx, xy, yy)
     if not radius > 0:
         return Axis(m.x, m.y, 1.0, 0.0)
     # Of the eigenvector's two forms, take the one that adds like signs.

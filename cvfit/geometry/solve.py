@@ -4,7 +4,18 @@ import math
 
 from cvfit.core.compiled import Array, f64, inline, step
 from cvfit.geometry import record as r
-from cvfit.geometry.moments import Axis, Moments, Survey, along, from_frame, principal_axis, spread, survey
+from cvfit.geometry.moments import (
+    Axis,
+    Moments,
+    Survey,
+    along,
+    elongation,
+    from_frame,
+    principal_axis,
+    shape_of,
+    spread,
+    survey,
+)
 
 SOLVERS = ("svd", "evd")
 SVD, EVD = 0, 1
@@ -31,20 +42,21 @@ def write_record(record: Array, seen: Survey, frame: Axis, axis: Axis, method: i
         axis = Axis(axis.x, axis.y, -axis.dx, -axis.dy)
     cosine, sine = axis.dx * frame.dx + axis.dy * frame.dy, axis.dy * frame.dx - axis.dx * frame.dy
     major, minor = spread(m, cosine, sine), spread(m, -sine, cosine)
-    variance = minor / (seen.used - 2) if seen.used > 2 else math.nan
+    freedom = seen.used - 2 if seen.used > 2 else math.nan
+    # Only ratios of the sums are multiplied: a product of two would overflow at coordinates of 1e77.
     if method == r.TLS:
         # Noise also spreads the points along the line, and that part says nothing about the angle.
-        angle_variance = (variance / (major - minor)) * (major / (major - minor))
+        angle_variance = minor / major / (freedom * (1 - minor / major) ** 2)
         rms = math.sqrt(minor / m.weight)
     else:
-        angle_variance = variance * axis.dx * axis.dx / spread(m, frame.dx, -frame.dy)
+        angle_variance = minor / spread(m, frame.dx, -frame.dy) * (axis.dx * axis.dx / freedom)
         rms = math.sqrt(minor / m.weight) / abs(axis.dx)
     record[r.X], record[r.Y], record[r.DX], record[r.DY] = axis.x, axis.y, axis.dx, axis.dy
     centre = along(frame, axis.x, axis.y)
     first, last = (seen.low - centre) * cosine, (seen.high - centre) * cosine
     record[r.START], record[r.END] = min(first, last), max(first, last)
     record[r.COUNT], record[r.DOF], record[r.RMS] = seen.used, seen.used - 2, rms
-    record[r.OFFSET_VARIANCE], record[r.ANGLE_VARIANCE] = variance / m.weight, angle_variance
+    record[r.OFFSET_VARIANCE], record[r.ANGLE_VARIANCE] = minor / (freedom * m.weight), angle_variance
     record[r.COVARIANCE], record[r.CHI2], record[r.METHOD] = 0.0, math.nan, method
 
 
@@ -76,7 +88,7 @@ def _diagnose(upright: Survey, origin: Axis, method: int) -> int:
         # Turning a horizontal line by 90 degrees leaves x this far from constant.
         blur = 4 * EPSILON * abs(origin.x)
         return VERTICAL if upright.high - upright.low <= blur or m.xx <= (EPSILON / 2) ** 2 * m.yy else FITTED
-    gap = math.hypot(m.xx - m.yy, 2 * m.xy) / trace
+    gap = 2 * elongation(*shape_of(m))
     return NO_DIRECTION if gap <= min(1e-13 + 4 * grain / size, 0.5) else FITTED
 
 
