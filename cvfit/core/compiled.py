@@ -5,18 +5,21 @@ nothing and returns no array, which lets it skip reference counting. Called from
 is the plain function. All are serial and release the GIL; threads go around them.
 """
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload_method, register_jitable
 from numpy.typing import NDArray
 
 from cvfit.core.cache import attach_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record", bound=type)
 Array = NDArray[Any]
 # Casts for kernels, where they choose the machine type of what is still a plain number to the reader.
 # An unsigned index spares the test for a negative one.
@@ -28,6 +31,7 @@ u64: Callable[[Any], Any] = np.uint64
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+_method_names: set[str] = set()
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -57,6 +61,24 @@ def inline(function: Function) -> Function:
 def exact(function: Function) -> Function:
     """An inline step for an `exact_kernel`."""
     return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def with_steps(record: Record) -> Record:
+    """Make steps of a named tuple's methods. A kernel can then take any tuple that has the methods it calls.
+
+    That is how behaviour is passed to a kernel: a function as an argument would defeat the cache.
+    """
+    for name, method in vars(record).items():
+        if inspect.isfunction(method) and not name.startswith("_") and name not in _method_names:
+            _method_names.add(name)
+            options = {"_nrt": False, **_OPTIONS}
+            overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(_look_up(method))
+    return record
+
+
+def _look_up(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Finds the method of this name in a tuple's own class. numba reads the arguments off the wrapped one."""
+    return functools.wraps(method)(lambda record, *_: getattr(record.instance_class, method.__name__, None))
 
 
 def _call_llvm(name: str, flags: tuple[str, ...]) -> Callable[..., Any]:

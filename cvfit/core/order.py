@@ -1,8 +1,8 @@
-"""Order statistics and random choices for kernels."""
+"""Sorting, order statistics and random choices for kernels."""
 
 import numpy as np
 
-from cvfit.core.compiled import Array, i64, inline, step, u64
+from cvfit.core.compiled import Array, i64, inline, kernel, step, u64
 
 
 @inline
@@ -37,12 +37,44 @@ def median(values: Array) -> float:
     return kth_smallest(values, len(values) // 2)
 
 
+@step
+def best_run(gains: Array) -> tuple[int, int, float]:
+    """The first and last index of the stretch with the greatest sum, and that sum (Kadane's algorithm)."""
+    best, first, last, gain, start = 0.0, 0, -1, 0.0, 0
+    for k in range(len(gains)):
+        gain, start = (gain + gains[k], start) if gain > 0 else (gains[k], k)
+        if gain > best:
+            best, first, last = gain, start, k
+    return first, last, best
+
+
+@kernel
+def counting_sort(labels: Array, groups: int) -> tuple[Array, Array]:
+    """The rows in order of label, without those of -1, and where each label's rows start."""
+    bounds = np.zeros(groups + 2, np.int64)
+    for label in labels:
+        bounds[label + 2] += label >= 0
+    for k in range(1, groups + 2):
+        bounds[k] += bounds[k - 1]
+    rows = np.empty(bounds[-1], np.int64)
+    for i in range(len(labels)):
+        if labels[i] >= 0:
+            rows[bounds[labels[i] + 1]] = i
+            bounds[labels[i] + 1] += 1
+    return rows, bounds[:-1]
+
+
+@inline
+def scrambled(bits: int) -> int:
+    """SplitMix64's mixer: each of the upper 32 bits depends on all that were given."""
+    z = (u64(bits) ^ (u64(bits) >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    return (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+
+
 @inline
 def random_index(seed: int, draw: int, count: int) -> int:
     """The `draw`-th number of the SplitMix64 sequence `seed`, brought into `range(count)`."""
-    z = u64(seed) + u64(draw + 1) * u64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    z = scrambled(u64(seed) + u64(draw + 1) * u64(0x9E3779B97F4A7C15))
     return i64(((z >> u64(32)) * u64(count)) >> u64(32))
 
 

@@ -7,13 +7,18 @@ that were, or could have been, made (Desolneux, Moisan and Morel).
 
 import math
 
-from cvfit.core.compiled import Array, inline, step
+from cvfit.core.compiled import Array, inline, larger, step
 from cvfit.core.order import kth_smallest
 
 _SIGMAS_PER_MEDIAN = 1.4826  # Half of Gaussian noise lies within 1 / 1.4826 standard deviations.
 # The median of residuals that a fit chose to be small understates the noise, by about this many parts in the
 # degrees of freedom for each parameter. Fitted to simulated lines of 5 to 100 points.
 _OPTIMISM = 3.5
+# A threshold in standard deviations: the first keeps 99% of a line in any clutter, the second all but one in 100,000.
+_TIGHTEST, _LOOSEST = 2.5, 4.5
+_EM_ROUNDS, _SETTLED = 12, 0.0025
+_POWER = 256  # (1 - x / n) ** n stands in for exp(-x), as a loop over it vectorises.
+_NONE = 1e-9  # points of clutter: from none at all, a fit could never come to find any
 
 
 @step
@@ -26,6 +31,30 @@ def robust_scale(sizes: Array, fitted: int) -> float:
     count = len(sizes)
     median = kth_smallest(sizes, min((count + fitted // 2) // 2, count - 1))
     return _SIGMAS_PER_MEDIAN * median * (1 + _OPTIMISM * fitted / max(count - fitted, 1))
+
+
+@step
+def bell_over_floor(sizes: Array, sigma: float, window: float, least: float) -> tuple[float, float]:
+    """The noise of a line among any amount of clutter, from a first `sigma` and the residuals within a window.
+
+    Fits a Gaussian and a uniform floor, by expectation maximisation. Returns its standard deviation, from
+    `least` up, and the distance at which it sinks below the floor: the inlier threshold.
+    """
+    members, floor = 0.0, 0.0
+    for i in range(len(sizes)):
+        members += sizes[i] <= _TIGHTEST * sigma
+    for _ in range(_EM_ROUNDS):
+        clutter = max(len(sizes) - members, _NONE)
+        floor, previous = clutter / (2 * window) * sigma * math.sqrt(2 * math.pi) / max(members, 1.0), sigma
+        members = squares = 0.0
+        for i in range(len(sizes)):
+            bell = larger(1 - (sizes[i] / sigma) ** 2 / (2 * _POWER), 0.5) ** _POWER
+            belief = bell / (bell + floor)
+            members, squares = members + belief, squares + belief * sizes[i] ** 2
+        sigma = max(math.sqrt(squares / max(members - 2, 1.0)), least)
+        if abs(sigma - previous) < _SETTLED * sigma:
+            break
+    return sigma, sigma * min(math.sqrt(max(-2 * math.log(floor), _TIGHTEST**2)), _LOOSEST)
 
 
 @inline

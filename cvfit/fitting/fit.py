@@ -7,13 +7,12 @@ import numpy as np
 from cvfit.core.compiled import Array, frozen, kernel
 from cvfit.core.errors import NoLineError, choice
 from cvfit.fitting.errors_in_points import as_weights
-from cvfit.fitting.groups import fit_in_full
+from cvfit.fitting.groups import allow_for_blur, fit_in_full
 from cvfit.fitting.one_pass import WORTHWHILE, fit_in_one_pass
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.line import Line
 from cvfit.geometry.points import Features, as_points, require_finite
-from cvfit.geometry.uncertainty import allow_for_smoothing
 
 _REASONS = {
     solve.ONE_POINT: "a line needs two distinct points, and there are fewer",
@@ -64,9 +63,8 @@ def fit_line(
         (record,), (status,), weights = fit_in_full(array, np.array([0, len(array)]), how, weights, sigma, loss)
     if status != solve.FITTED:
         refuse(status, array)
-    if isinstance(points, Features) and points.smoothing and sigma is None:
-        used = np.ones(len(array)) if weights is None else (weights > 0).astype(float)
-        smoothed_errors(record, array, used, points.smoothing)
+    if isinstance(points, Features) and sigma is None:
+        allow_for_blur(record[None], array, weights, np.array([0, len(array)]), points.smoothing)
     return Line(record)
 
 
@@ -81,8 +79,3 @@ def refuse(status: int, points: Array) -> NoReturn:
 @kernel
 def fit_record(record: Array, points: Array, weights: Array | None, method: int, solver: int) -> int:
     return solve.fit(record, points, weights, method, solver)
-
-
-@kernel
-def smoothed_errors(record: Array, points: Array, weights: Array, smoothing: float) -> None:
-    allow_for_smoothing(record, points, weights, smoothing, 1.0)

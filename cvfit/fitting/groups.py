@@ -6,6 +6,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen, kernel
 from cvfit.core.errors import choice
+from cvfit.core.order import counting_sort
 from cvfit.fitting.errors_in_points import as_variances, as_weights
 from cvfit.fitting.robust import NO_LOSS, fit_groups
 from cvfit.geometry import record as r
@@ -53,9 +54,8 @@ def fit_lines(
             require_finite(np.where(np.asarray(labels)[:, None] < 0, 0, array))
         records[failed] = np.nan
         records[failed, r.COUNT], records[failed, r.METHOD] = np.diff(bounds)[failed], how
-    if isinstance(points, Features) and points.smoothing and sigma is None:
-        used = np.ones(len(grouped)) if weights is None else (weights > 0).astype(float)
-        _smoothed_errors(records, grouped, used, bounds, points.smoothing)
+    if isinstance(points, Features) and sigma is None:
+        allow_for_blur(records, grouped, weights, bounds, points.smoothing)
     return Lines(records)
 
 
@@ -78,6 +78,13 @@ def fit_in_full(
         records[:, r.OFFSET_VARIANCE : r.ANGLE_VARIANCE + 1] *= records[:, r.CHI2, None]
         records[:, r.DOF], records[:, r.CHI2] = records[:, r.COUNT] - 2, np.nan
     return records, statuses, final
+
+
+def allow_for_blur(records: Array, points: Array, weights: Array | None, bounds: Array, smoothing: float) -> None:
+    """Widen the errors of lines through points that were found after a blur."""
+    if smoothing:
+        used = np.ones(len(points)) if weights is None else (weights > 0).astype(float)
+        _smoothed_errors(records, points, used, bounds, float(smoothing))
 
 
 def _pick(values: Array, rows: Array | None) -> Array:
@@ -104,22 +111,7 @@ def _grouped(labels: Array) -> tuple[Array | None, Array]:
     """The rows in order of label (None if they already are), and where each label's rows start."""
     if len(labels) and labels[0] >= 0 and (labels[1:] >= labels[:-1]).all():
         return None, np.searchsorted(labels, np.arange(labels[-1] + 2))
-    return _counting_sort(labels, int(labels.max(initial=-1)) + 1)
-
-
-@kernel
-def _counting_sort(labels: Array, groups: int) -> tuple[Array, Array]:
-    bounds = np.zeros(groups + 2, np.int64)
-    for label in labels:
-        bounds[label + 2] += label >= 0
-    for k in range(1, groups + 2):
-        bounds[k] += bounds[k - 1]
-    rows = np.empty(bounds[-1], np.int64)
-    for i in range(len(labels)):
-        if labels[i] >= 0:
-            rows[bounds[labels[i] + 1]] = i
-            bounds[labels[i] + 1] += 1
-    return rows, bounds[:-1]
+    return counting_sort(labels, int(labels.max(initial=-1)) + 1)
 
 
 @kernel

@@ -1,88 +1,86 @@
 """Fits with a robust loss or with stated errors: the start, the scale and the covariance."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, inline, kernel, step
-from cvfit.core.order import kth_smallest, random_index
-from cvfit.fitting.chance import lattice_step
-from cvfit.fitting.sampling import pair_axis
+from cvfit.core.compiled import Array, inline, kernel, step, with_steps
+from cvfit.core.order import median, random_index
+from cvfit.core.statistics import robust_scale
+from cvfit.fitting.search import NO_AXIS, NO_CANDIDATE, Candidate, Effort, Pairs, search
 from cvfit.geometry import record as r
-from cvfit.geometry.moments import Axis, across, axis_of
-from cvfit.geometry.refit import CAUCHY, CUTOFF, HUBER, TUNING, Loss, refit, residual, reweigh
-from cvfit.geometry.solve import EPSILON, FITTED, NO_DIRECTION, SVD, describe, fit
+from cvfit.geometry.lattice import lattice_of, least_noise
+from cvfit.geometry.moments import Axis, axis_of
+from cvfit.geometry.refit import CAUCHY, CUTOFF, HUBER, TUKEY, TUNING, Loss, refit, residual, residual_unit, reweigh
+from cvfit.geometry.solve import FITTED, NO_DIRECTION, SVD, describe, fit, redescribe
 from cvfit.geometry.uncertainty import widen
-from cvfit.geometry.york import precision, state_errors, york_axis, york_start
+from cvfit.geometry.york import state_errors, york_axis, york_start
 
 NO_LOSS = -1
-_START_TRIALS = 60  # With half the points astray, all of these fail once in 30 million fits.
-_START_SAMPLE = 200
-_STRAY = 4.685  # standard deviations: where Tukey's weight reaches zero
+_START = Effort(faintest=0.5, miss=3e-4, seed=0)  # 61 pairs, all of which hold a stray once in 40 million fits
+_START_SAMPLE = 200  # points tell a median well enough
+_REACH = 8.0  # median distances from the centre: no point of an evenly filled segment lies beyond 2
+_MOST_SCALES, _SETTLED = 12, 1e-6  # rounds, and the relative change of the scale that ends them sooner
+_QUICK_REFITS, _FINAL_REFITS = 3, 100
+_LEAST_STIFFNESS = 0.25  # of the weight: with most points in a loss's falling part, it could reach 0
+
+
+@with_steps
+class LeastMedian(NamedTuple):
+    """The scorer for a start that no minority of the points can move, however far away they are."""
+
+    points: Array
+    variances: Array | None
+    method: int
+    scratch: Array
+
+    def score(self, axis: Axis, rival: float) -> Candidate:
+        if self.method == r.OLS and axis.dx == 0:
+            return NO_CANDIDATE
+        return Candidate(-_scale(self.points, self.variances, self.scratch, axis, self.method), 0.0, axis, 0.0)
+
+    def refit(self, found: Candidate) -> Axis:
+        return NO_AXIS  # The loss does that, once.
 
 
 @step
-def _median_residual(points: Array, variances: Array | None, scratch: Array, axis: Axis, method: int) -> float:
-    """Over as many points as `scratch` holds. Two ranks up, as a line can zero any two residuals."""
+def _scale(points: Array, variances: Array | None, scratch: Array, axis: Axis, method: int) -> float:
+    """Of the residuals of as many points as `scratch` holds."""
     for k in range(len(scratch)):
         i = k if len(scratch) == len(points) else random_index(1, k, len(points))
         scratch[k] = abs(residual(points, variances, i, axis, method))
-    return kth_smallest(scratch, min((len(scratch) + 1) // 2, len(scratch) - 1))
-
-
-@step
-def _least_median(points: Array, variances: Array | None, scratch: Array, axis: Axis, method: int) -> Axis:
-    """A start that no minority of the points can move, however far away they are."""
-    sample = scratch[:_START_SAMPLE]
-    least = _median_residual(points, variances, sample, axis, method)
-    for trial in range(min(_START_TRIALS, len(points) ** 2)):
-        tried, length = pair_axis(points, 0, trial)
-        if not length > 0 or (method == r.OLS and tried.dx == 0):
-            continue
-        median = _median_residual(points, variances, sample, tried, method)
-        if median < least:
-            least, axis = median, tried
-    return axis
+    return robust_scale(scratch, 2)
 
 
 @step
 def _bulk_radius(points: Array, scratch: Array, axis: Axis) -> float:
     for i in range(len(points)):
         scratch[i] = (points[i, 0] - axis.x) ** 2 + (points[i, 1] - axis.y) ** 2
-    return math.sqrt(kth_smallest(scratch, len(points) // 2))
-
-
-@step
-def _rounding(points: Array, axis: Axis, radius: float, grain: float) -> float:
-    """The noise of rounded coordinates. Most may lie exactly on one row, with the rest a step away."""
-    lattice, near = lattice_step(points[:256], 4 * radius), 0
-    for i in range(len(points) if lattice else 0):
-        near += 16 * grain < abs(across(axis, points[i, 0], points[i, 1])) <= 1.01 * lattice
-    return 0.4 * lattice if near > max(0.05 * len(points), 2) else 0.0
+    return math.sqrt(median(scratch))
 
 
 @step
 def _robust_axis(
     points: Array, variances: Array | None, weights: Array, axis: Axis, method: int, kind: int
 ) -> tuple[Axis, Loss]:
-    """Alternate between the scale, from the median residual, and the refit."""
-    axis = _least_median(points, variances, weights, axis, method)
-    loss, least = Loss(kind, 0.0, math.inf), 0.0
-    # The median of a few residuals that were chosen to be small understates the noise.
-    to_scale = 1.4826 * (1 + 7 / (len(points) - 2))
-    for attempt in range(12):
-        radius = _bulk_radius(points, weights, axis) if attempt < 2 else loss.reach / 8
-        grain = 4 * EPSILON * (abs(axis.x) + abs(axis.y) + radius)
-        least = max(grain, _rounding(points, axis, radius, grain) if attempt == 0 else least)
-        unit = 1.0 if variances is None else math.sqrt(precision(variances, 0, axis))
-        scale = max(to_scale * _median_residual(points, variances, weights, axis, method), least * unit)
-        settled = abs(TUNING[kind] * scale - loss.corner) <= 1e-6 * loss.corner
-        loss = Loss(kind, TUNING[kind] * scale, 8 * radius if radius > 0 else math.inf)
-        last = settled or attempt == 11
-        axis = refit(points, variances, weights, axis, method, loss, 100 if last else 3)
-        if last:
+    """Alternate between the scale and the refit. `axis` is the plain fit."""
+    scorer = LeastMedian(points, variances, method, weights[:_START_SAMPLE])
+    start = search(Pairs(points), scorer, _START)
+    axis = start.axis if start.merit > scorer.score(axis, 0.0).merit else axis
+    radius = _bulk_radius(points, weights, axis)
+    unit = abs(residual_unit(variances, 0, axis, method))
+    least, loss = unit * least_noise(points, lattice_of(points), axis, 2 * radius), Loss(kind, 0.0, math.inf)
+    for attempt in range(_MOST_SCALES):
+        if attempt == 1:  # The axis now runs from the middle of the points, and no longer from one of them.
+            radius = _bulk_radius(points, weights, axis)
+        corner = TUNING[kind] * max(_scale(points, variances, weights, axis, method), least)
+        settled = abs(corner - loss.corner) <= _SETTLED * loss.corner
+        loss = Loss(kind, corner, _REACH * radius or math.inf)
+        if settled:
             break
-    return axis, loss
+        axis = refit(points, variances, weights, axis, method, loss, _QUICK_REFITS)
+    return refit(points, variances, weights, axis, method, loss, _FINAL_REFITS), loss
 
 
 @inline
@@ -103,21 +101,7 @@ def _sandwich(points: Array, variances: Array | None, weights: Array, axis: Axis
         z, weight = residual(points, variances, i, axis, method) / loss.corner, weights[i]
         total, squares, pull = total + weight, squares + weight * z * z, pull + (weight * z) ** 2
         stiffness += _loss_slope(loss.kind, z, weight)
-    return pull / squares * (total / max(stiffness, total / 4)) ** 2 if squares > 0 else 1.0
-
-
-@step
-def _leave_out_strays(
-    record: Array, points: Array, variances: Array | None, weights: Array, method: int, limit: float
-) -> None:
-    """Some losses give every point a little weight. The ends, count and rms speak only of the rest."""
-    axis = axis_of(record)
-    reweigh(points, variances, weights, axis, method, Loss(CUTOFF, limit, math.inf))
-    a, b, c = record[r.OFFSET_VARIANCE], record[r.COVARIANCE], record[r.ANGLE_VARIANCE]
-    dof, chi2 = record[r.DOF], record[r.CHI2]
-    describe(record, points, weights, axis, method)
-    record[r.OFFSET_VARIANCE], record[r.COVARIANCE], record[r.ANGLE_VARIANCE] = a, b, c
-    record[r.DOF], record[r.CHI2] = dof, chi2
+    return pull / squares * (total / max(stiffness, _LEAST_STIFFNESS * total)) ** 2 if squares > 0 else 1.0
 
 
 @step
@@ -141,7 +125,11 @@ def _fit_group(record: Array, points: Array, variances: Array | None, weights: A
         state_errors(record, points, variances, weights, axis)
     if loss.kind != NO_LOSS:
         widen(record, _sandwich(points, variances, weights, axis, method, loss))
-        _leave_out_strays(record, points, variances, weights, method, loss.corner * _STRAY / TUNING[kind])
+        # Some losses give every point a little weight. The ends, count and rms speak only of those that Tukey's keeps.
+        reweigh(
+            points, variances, weights, axis, method, Loss(CUTOFF, loss.corner * TUNING[TUKEY] / TUNING[kind], math.inf)
+        )
+        redescribe(record, points, weights, axis, method)
     return FITTED
 
 

@@ -18,6 +18,7 @@ class AngleLimit(NamedTuple):
 
 
 ANY_ANGLE = AngleLimit(1.0, 0.0, math.pi)
+LEEWAY = 0.05  # radians outside a limit, in which noise may put the direction between two points of a line inside it
 
 
 def angle_limit(angle: Any) -> AngleLimit:

@@ -18,6 +18,9 @@ class Axis(NamedTuple):
     dy: float
 
 
+UPRIGHT = Axis(0.0, 0.0, 1.0, 0.0)
+
+
 class Moments(NamedTuple):
     """Total weight, mean, and the sums of products about that mean."""
 

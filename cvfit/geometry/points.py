@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.core.compiled import Array, frozen
+from cvfit.core.compiled import Array, frozen, kernel
 
 Point = tuple[float, float]
 LARGEST_COORDINATE = 1e100  # Sums of squares must stay inside float64.
@@ -108,3 +108,36 @@ def as_point(point: Any, name: str) -> Point:
     if len(values) != 2 or not abs(values[0]) + abs(values[1]) <= LARGEST_COORDINATE:
         raise ValueError(f"{name} must be a finite point (x, y), not {point!r}")
     return values[0], values[1]
+
+
+def has_normals(points: Any) -> bool:
+    return isinstance(points, Features) and points.normals is not None
+
+
+def finite_rows(points: Any) -> tuple[Any, Array, Array | None]:
+    """Drop the rows that are NaN or infinite. Returns `Features` if given, the array, and the rows kept or None."""
+    array, finite = frozen(np.ascontiguousarray(as_points(points))), None
+    if not _all_in_range(array):
+        finite = np.isfinite(array).all(axis=1)
+        require_finite(np.where(finite[:, None], array, 0))
+        array = frozen(array[finite])
+    if isinstance(points, Features):
+        return points if finite is None else points[finite], array, finite
+    return array, array, finite
+
+
+def in_place(values: Array, finite: Array | None, fill: Any) -> Array:
+    """A value for each of the caller's rows, from one for each that `finite_rows` kept."""
+    if finite is None:
+        return values
+    result = np.full(len(finite), fill, values.dtype)
+    result[finite] = values
+    return result
+
+
+@kernel
+def _all_in_range(points: Array) -> bool:
+    inside = 0
+    for value in points.ravel():
+        inside += abs(value) <= LARGEST_COORDINATE
+    return inside == points.size

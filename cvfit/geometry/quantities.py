@@ -8,6 +8,7 @@ from cvfit.core.compiled import Array, frozen
 from cvfit.geometry import record as r
 from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.points import as_floats
+from cvfit.geometry.uncertainty import offset_variance
 
 
 class Quantities:
@@ -154,5 +155,4 @@ class Quantities:
 
 
 def _offset_std(fields: Array, along: Any) -> Any:
-    lever = along * (2 * fields[r.COVARIANCE] + along * fields[r.ANGLE_VARIANCE])
-    return np.sqrt(np.maximum(fields[r.OFFSET_VARIANCE] + lever, 0))
+    return np.sqrt(np.maximum(offset_variance(fields, along), 0))

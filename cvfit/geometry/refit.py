@@ -22,12 +22,17 @@ class Loss(NamedTuple):
 
 
 @inline
+def residual_unit(variances: Array | None, i: int, axis: Axis, method: int) -> float:
+    """The residual of point i, for each unit of its distance across the axis."""
+    if variances is not None:
+        return math.sqrt(precision(variances, i, axis))
+    return 1 / axis.dx if method == r.OLS else 1.0
+
+
+@inline
 def residual(points: Array, variances: Array | None, i: int, axis: Axis, method: int) -> float:
     """Perpendicular for TLS, vertical for OLS; in standard deviations where errors are stated."""
-    distance = across(axis, points[i, 0], points[i, 1])
-    if variances is not None:
-        return distance * math.sqrt(precision(variances, i, axis))
-    return distance * (1 / axis.dx if method == r.OLS else 1.0)
+    return across(axis, points[i, 0], points[i, 1]) * residual_unit(variances, i, axis, method)
 
 
 @inline
@@ -74,3 +79,9 @@ def refit(
         if reweigh(points, variances, weights, axis, method, loss) <= 1e-10 * seen.used:
             break
     return axis
+
+
+@step
+def refit_within(points: Array, weights: Array, axis: Axis, width: float, rounds: int) -> Axis:
+    """The TLS line of the points that lie within `width` of it."""
+    return refit(points, None, weights, axis, r.TLS, Loss(CUTOFF, width, math.inf), rounds)

@@ -75,6 +75,16 @@ def describe(record: Array, points: Array, weights: Array | None, axis: Axis, me
         _span_x(record, survey(points, weights, Axis(axis.x, axis.y, 1.0, 0.0)), axis.x)
 
 
+@step
+def redescribe(record: Array, points: Array, weights: Array | None, axis: Axis, method: int) -> None:
+    """Take the line's place, ends, count and rms anew, and keep its errors."""
+    a, b, c = record[r.OFFSET_VARIANCE], record[r.COVARIANCE], record[r.ANGLE_VARIANCE]
+    dof, chi2 = record[r.DOF], record[r.CHI2]
+    describe(record, points, weights, axis, method)
+    record[r.OFFSET_VARIANCE], record[r.COVARIANCE], record[r.ANGLE_VARIANCE] = a, b, c
+    record[r.DOF], record[r.CHI2] = dof, chi2
+
+
 @inline
 def _diagnose(upright: Survey, origin: Axis, method: int) -> int:
     m = upright.moments

@@ -1,6 +1,7 @@
 """Error bars for points whose errors are not independent, as along any edge in an image."""
 
 import math
+from typing import Any
 
 from cvfit.core.compiled import Array, inline, step
 from cvfit.geometry import record as r
@@ -17,6 +18,12 @@ def widen(record: Array, factor: float) -> None:
     """Multiply the covariance by `factor`."""
     for field in (r.OFFSET_VARIANCE, r.COVARIANCE, r.ANGLE_VARIANCE):
         record[field] *= factor
+
+
+@inline
+def offset_variance(record: Array, position: Any) -> Any:
+    """Of the line's sideways place, this far along it from its centre. From Python, of arrays too."""
+    return record[r.OFFSET_VARIANCE] + position * (2 * record[r.COVARIANCE] + position * record[r.ANGLE_VARIANCE])
 
 
 @inline

@@ -1,90 +1,130 @@
-"""Line segments in clutter, as `ransac_lines` models them: a bell across, even along, over a floor."""
+"""From a band that a search found to the whole segment: its ends, its noise and its points.
+
+The model is a bell across the line, over a floor of clutter.
+"""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, frozen
-from cvfit.fitting.fit import fit_record
-from cvfit.geometry import record as r
-from cvfit.geometry import solve
-from cvfit.geometry.moments import Axis, across, along, axis_of
-from cvfit.ransac.noise_scale import bell_over_floor
+from cvfit.core.compiled import Array, kernel, larger, smaller, step, u64
+from cvfit.core.order import best_run, kth_smallest
+from cvfit.core.statistics import bell_over_floor, evidence_needed, robust_scale
+from cvfit.geometry.lattice import Lattice, grain_across, least_noise, step_across
+from cvfit.geometry.moments import Axis, across, along, survey
+from cvfit.geometry.refit import refit_within
+
+SURE = 1e-3  # false alarms, in a test that is made once
+_WINDOW = 4.0  # thresholds to each side show the floor
+_CORE = 1.5  # standard deviations: among a handful, a stray pulls the first fit, but still lies outside this
+_SETTLED = 0.05  # a relative change of the threshold that moves next to no point
+_MOST_ROUNDS = 12
+_ENOUGH = 128  # shuffled points tell a median or a quartile to a tenth
+_QUARTILES_APART = math.sqrt(3)  # standard deviations, for points spread evenly
+_BELL_WIDTH = math.sqrt(2 * math.pi * math.e)  # standard deviations: an even strip this wide is as likely as the bell
 
 
 class Segment(NamedTuple):
     axis: Axis
-    low: float
+    low: float  # its ends, along the axis
     high: float
-    sigma: float
-    threshold: float
-    rate: float  # its points per unit of length
-
-    def place(self, points: Array) -> tuple[Array, Array]:
-        """Each point's distance across, and whether it lies between the ends or a few spacings past them."""
-        x, y, margin = points[:, 0], points[:, 1], 3 / self.rate
-        position = along(self.axis, x, y)
-        return across(self.axis, x, y), (position >= self.low - margin) & (position <= self.high + margin)
-
-    def holds(self, points: Array) -> Array:
-        distance, beside = self.place(points)
-        return beside & (np.abs(distance) <= self.threshold)
+    threshold: float  # how far its points reach, across
+    size: int
+    sigma: float  # its noise
+    spread: float  # like sigma but along, from the quartiles: a clump with a few far points has little
+    even: bool  # Its points fill a strip evenly, and are surely no bell.
+    exact: bool  # It has no noise at all.
+    tied: bool  # Most of its points share their x, or their y.
 
 
-def settled(segment: Segment, points: Array, finest: float, extent: float) -> Segment | None:
-    """One round of refitting a segment to these points: its ends, then its line, then its noise."""
-    x, y = points[:, 0], points[:, 1]
-    distance, position = across(segment.axis, x, y), along(segment.axis, x, y)
-    near = np.flatnonzero(np.abs(distance) <= 5 * segment.threshold)
-    points, size, position = points[near], np.abs(distance[near]), position[near]
-    inside = size <= segment.threshold
-    if np.count_nonzero(inside) < 3:
-        return None
-    low, high = max(segment.low, position[inside].min()), min(segment.high, position[inside].max())
-    beside = (position >= low) & (position <= high)
-    if not high > low:
-        return None
-    clutter = max(np.count_nonzero(beside & ~inside) / 4 / (high - low), 0.5 / extent)
-    low, high = _dense_stretch(np.sort(position[inside]), np.count_nonzero(beside & inside) / (high - low), clutter)
-    beside, record = (position >= low) & (position <= high), np.empty(r.SIZE)
-    if fit_record(record, frozen(points), frozen((beside & inside).astype(float)), r.TLS, solve.SVD) != solve.FITTED:
-        return None
-    axis, rate = axis_of(record), record[r.COUNT] / (record[r.END] - record[r.START])
-    distances = across(axis, points[beside, 0], points[beside, 1])
-    sigma, threshold = bell_over_floor(distances, max(min(2 * segment.sigma, segment.threshold), finest), finest)
-    return Segment(axis, record[r.START], record[r.END], sigma, threshold, rate)
+@kernel
+def select(points: Array, axis: Axis, low: float, high: float, width: float, inside: bool) -> Array:
+    """The points inside this box, or else those outside it, in their order."""
+    chosen, wanted, count = np.empty((len(points), 2)), np.empty(len(points), np.bool_), 0
+    if points.shape[1] == 2:
+        for i in range(len(points)):
+            position, distance = along(axis, points[i, 0], points[i, 1]), across(axis, points[i, 0], points[i, 1])
+            wanted[i] = ((abs(distance) <= width) & (low <= position) & (position <= high)) == inside
+        for i in range(len(points)):
+            chosen[u64(count), 0], chosen[u64(count), 1] = points[i, 0], points[i, 1]
+            count += wanted[i]
+    return chosen[:count]
 
 
-def _dense_stretch(positions: Array, rate: float, clutter: float) -> tuple[float, float]:
-    """The stretch of sorted positions most likely to hold the line's points as well as the clutter's."""
-    rate = max(min(rate, max(8 * clutter, rate / 8)), 1.5 * clutter)  # Without clutter, allow long gaps.
-    score = np.arange(len(positions)) * math.log(rate / clutter) - (rate - clutter) * positions
-    last = int(np.argmax(score - np.minimum.accumulate(score)))
-    return positions[np.argmin(score[: last + 1])], positions[last]
+@kernel
+def outline(points: Array, axis: Axis, threshold: float) -> Segment:
+    """The segment that the points in this band make, as they are."""
+    own = select(points, axis, -math.inf, math.inf, threshold, True)
+    size, seen, positions = len(own), survey(own, None, axis), np.empty(min(len(own), _ENOUGH))
+    if size < 3:
+        return Segment(axis, -math.inf, math.inf, threshold, size, 0.0, 0.0, False, True, False)
+    left, right, shared, column = threshold, -threshold, 0, int(abs(axis.dx) > abs(axis.dy))
+    for i in range(size if own.shape[1] == 2 else 0):
+        distance = across(axis, own[i, 0], own[i, 1])
+        left, right = smaller(left, distance), larger(right, distance)
+    for i in range(len(positions)):
+        positions[i], shared = along(axis, own[i, 0], own[i, 1]), shared + (own[i, column] == own[i - 1, column])
+    quarter, length = (len(positions) - 1) // 4, seen.high - seen.low
+    quartiles = kth_smallest(positions, len(positions) - 1 - quarter) - kth_smallest(positions, quarter)
+    grain, margin = grain_across(axis, length), length / size / 2  # Each point stands for the stretch about it.
+    sigma = math.sqrt(max(seen.moments.yy, 0.0) / (size - 2))
+    evidence = size * math.log(_BELL_WIDTH * math.sqrt(seen.moments.yy / size) / (right - left))
+    even = sigma > grain and evidence > evidence_needed(1, SURE)
+    low, high, tied = seen.low - margin, seen.high + margin, 2 * shared > len(positions)
+    spread = quartiles / _QUARTILES_APART
+    return Segment(axis, low, high, threshold, size, max(sigma, grain), spread, even, sigma <= grain, tied)
 
 
-def assign(segments: list[Segment], points: Array) -> Array:
-    """Each point's likeliest segment, or -1."""
-    labels, best = np.full(len(points), -1), np.full(len(points), -np.inf)
-    for k, segment in enumerate(segments):
-        distance, beside = segment.place(points)
-        rows = np.flatnonzero(beside & (np.abs(distance) <= segment.threshold))
-        density = math.log(segment.rate / segment.sigma) - 0.5 * (distance[rows] / segment.sigma) ** 2
-        better = density > best[rows]
-        labels[rows[better]], best[rows[better]] = k, density[better]
-    return labels
+@kernel
+def grow(points: Array, axis: Axis, width: float, lattice: Lattice) -> Segment:
+    """Find the noise, the ends and the line in turn, until they agree."""
+    near, scratch = select(points, axis, -math.inf, math.inf, width, True), np.empty(len(points))
+    core = _CORE * robust_scale(_distances(near[:_ENOUGH], axis, scratch), 0)
+    axis = refit_within(near, scratch[: len(near)], axis, core, 1)
+    sigma, seen = robust_scale(_distances(near[:_ENOUGH], axis, scratch), 2), survey(near, None, axis)
+    threshold, own = max(width, step_across(lattice, axis, seen.high - seen.low)), near
+    for _ in range(_MOST_ROUNDS):
+        window, length = _WINDOW * threshold, seen.high - seen.low
+        near = select(points, axis, -math.inf, math.inf, window, True)
+        least, previous = least_noise(near, lattice, axis, length), threshold
+        sigma, threshold = bell_over_floor(_distances(near, axis, scratch), max(sigma, least), window, least)
+        low, high = _ends(near, axis, threshold, window, seen.used / length, scratch)
+        own = select(near, axis, low, high, math.inf, True)
+        axis = refit_within(own, scratch[: len(own)], axis, threshold, 1)
+        seen = survey(own, scratch, axis)
+        if seen.used < 3 or max(abs(threshold / previous - 1), abs((seen.high - seen.low) / length - 1)) < _SETTLED:
+            break
+    return outline(own, axis, threshold)
 
 
-def pools(segments: list[Segment], points: Array) -> Iterator[Array]:
-    """For each segment, the points that no rival holds. A far thicker segment is no rival."""
-    held = [np.flatnonzero(segment.holds(points)) for segment in segments]
-    thinnest, second = np.full((2, len(points)), np.inf)
-    for segment, rows in zip(segments, held, strict=True):
-        second[rows] = np.minimum(second[rows], np.maximum(thinnest[rows], segment.sigma))
-        thinnest[rows] = np.minimum(thinnest[rows], segment.sigma)
-    for segment, rows in zip(segments, held, strict=True):
-        free = thinnest > 3 * segment.sigma
-        free[rows] = (thinnest[rows] == segment.sigma) & (second[rows] > 3 * segment.sigma)
-        yield points[free]
+@kernel
+def _distances(points: Array, axis: Axis, scratch: Array) -> Array:
+    for i in range(len(points) if points.shape[1] == 2 else 0):
+        scratch[i] = abs(across(axis, points[i, 0], points[i, 1]))
+    return scratch[: len(points)]
+
+
+@step
+def _ends(near: Array, axis: Axis, threshold: float, window: float, rate: float, slots: Array) -> tuple[float, float]:
+    """The stretch along which the band is nearer to the line's own `rate` of points than to the clutter's.
+
+    Half the price of a stretch is by its length, and half by the points in its flanks, which show where
+    another line crosses. Where there is no clutter, a gap costs nothing.
+    """
+    low, high, beside = math.inf, -math.inf, 0
+    for i in range(len(near) if near.shape[1] == 2 else 0):
+        position = along(axis, near[i, 0], near[i, 1])
+        low, high = smaller(low, position), larger(high, position)
+        beside += abs(across(axis, near[i, 0], near[i, 1])) > threshold
+    if not (high > low and beside):
+        return -math.inf, math.inf
+    slot, clutter = (high - low) / (len(near) - 1), beside / (window / threshold - 1) / (high - low)
+    half_price = math.sqrt(rate * clutter) * (high - low) / 2
+    for k in range(len(near)):
+        slots[k] = -half_price / len(near)
+    for i in range(len(near)):
+        k = int((along(axis, near[i, 0], near[i, 1]) - low) / slot + 0.5)
+        slots[u64(k)] += 1.0 if abs(across(axis, near[i, 0], near[i, 1])) <= threshold else -half_price / beside
+    first, last, _ = best_run(slots[: len(near)])
+    return low + (first - 0.5) * slot, low + (last + 0.5) * slot
