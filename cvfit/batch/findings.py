@@ -1,17 +1,19 @@
 """What a job found in one image or table, as rows of output and as something to draw."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
+from cvfit.batch.columns import NUMBERS, STANDARD, column, value_of
 from cvfit.core.compiled import Array
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 
-NUMBERS = ("line", "x1", "y1", "x2", "y2", "angle", "angle_std", "rms", "count", "length")
-ANGLE, ANGLE_STD, RMS = 5, 6, 7
+ANGLE, ANGLE_STD, RMS = map(NUMBERS.index, ("angle", "angle_std", "rms"))
+_ROUNDING = 10.0 ** np.array([column(name).decimals for name in NUMBERS])
+_LENGTHS = [k for k, name in enumerate(NUMBERS) if column(name).is_length]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -38,15 +40,11 @@ def block_of(
 ) -> Block:
     """Lines numbered from `first`. Positions in an image are rounded to far below their errors."""
     lines = Lines.of([lines]) if isinstance(lines, Line) else lines
-    numbers = np.empty((len(lines), len(NUMBERS)))
-    numbers[:, 0], numbers[:, 1:5] = np.arange(first, first + len(lines)), lines.endpoints.reshape(-1, 4)
-    for k, values in enumerate((lines.angle, lines.angle_std, lines.rms, lines.count, lines.length), 5):
-        numbers[:, k] = values
+    numbers = np.column_stack([np.arange(first, first + len(lines)), *(value_of(lines, name) for name in STANDARD)])
     if in_pixels:
-        scales = 10.0 ** np.array([0, 4, 4, 4, 4, 6, 7, 6, 0, 4])
-        numbers = np.rint(numbers * scales) / scales + 0.0
+        numbers = np.rint(numbers * _ROUNDING) / _ROUNDING + 0.0
         numbers[numbers[:, ANGLE] == -90, ANGLE] = 90
-    numbers[:, [RMS, -1]] *= pixel_size
+    numbers[:, _LENGTHS] *= pixel_size
     return Block(numbers, lines.dof, extras)
 
 
@@ -127,5 +125,5 @@ def with_source(rows: bytes, source: str, frame: int) -> bytes:
     return start + rows[:-1].replace(b"\0", b"\n" + start) + b"\n" if rows else b""
 
 
-def csv_header(columns: tuple[str, ...]) -> bytes:
+def csv_header(columns: Sequence[str]) -> bytes:
     return ",".join(("source", "frame", *NUMBERS, *columns)).encode() + b"\n"

@@ -8,9 +8,8 @@ from cvfit.calipers.candidates import Candidate
 from cvfit.calipers.refine import refine
 from cvfit.calipers.results import Measurement, Profile
 from cvfit.core.errors import NoLineError, choice
+from cvfit.core.words import POLARITIES, SELECTIONS
 
-POLARITIES = ("any", "dark_to_light", "light_to_dark")
-SELECTIONS = ("strongest", "first", "last", "nearest")
 SEARCH = 10.0
 
 

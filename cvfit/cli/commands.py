@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Option
 import cvfit
 from cvfit.cli import options as o
 from cvfit.cli.shared import Shared, command
+from cvfit.core import words
 
 app = typer.Typer(
     add_completion=False,
@@ -17,17 +18,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Features = Annotated[Literal["edges", "ridges", "corners", "blobs"], Option(help="The points to take from an image.")]
+Features = Annotated[Literal[words.LineKind, words.KeypointKind], Option(help="The points to take from an image.")]
 Methods = Annotated[
-    Literal["tls", "ols", "both"], Option(help="Perpendicular residuals, vertical ones, or a row for each.")
+    Literal[words.Method, "both"], Option(help="Perpendicular residuals, vertical ones, or a row for each.")
 ]
-Method = Annotated[Literal["ols", "tls"], Option(help="Errors in y only, or in every column.")]
-Loss = Annotated[Literal["huber", "cauchy", "tukey"] | None, Option(help="A robust loss, in place of RANSAC.")]
-Kind = Annotated[Literal["edges", "ridges"], Option(help="Edges, or the centre lines of strokes.")]
-Polarity = Annotated[
-    Literal["any", "dark-to-light", "light-to-dark"], Option(help="Crossing the guide from its left to its right.")
-]
-Select = Annotated[Literal["strongest", "first", "last", "nearest"], Option(help="Among several edges.")]
+Method = Annotated[words.Method, Option(help="Errors in y only, or in every column.")]
+Loss = Annotated[words.Loss | None, Option(help="A robust loss, in place of RANSAC.")]
+Kind = Annotated[words.LineKind, Option(help="Edges, or the centre lines of strokes.")]
+_DASHED: Any = tuple(word.replace("_", "-") for word in words.POLARITIES)
+Polarity = Annotated[Literal[_DASHED], Option(help="Crossing the guide from its left to its right.")]  # type: ignore[valid-type]
+Select = Annotated[words.Selection, Option(help="Among several edges.")]
 
 
 def _table_option(shape: str, text: str) -> Any:

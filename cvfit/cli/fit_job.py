@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import cvfit
+from cvfit.batch.columns import value_of
 from cvfit.batch.findings import Finding, block_of
 from cvfit.cli.jobs import Scope
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
+from cvfit.core.words import METHODS
 
 if TYPE_CHECKING:
     from cvfit.io.tables.read import Table
@@ -42,9 +44,8 @@ class FitJob:
     @property
     def extra_columns(self) -> tuple[str, ...]:
         optional = {"reduced_chi2": self.sigma, "group": self.group}
-        return self.scope.with_unit(
-            "method", "slope", "intercept", *(name for name, given in optional.items() if given)
-        )
+        columns = self.scope.with_unit("method", "slope", "intercept", *(name for name in optional if optional[name]))
+        return *columns, "slope_std", "intercept_std"  # Last, so that the others are where release 0.1 had them.
 
     def __call__(self, image: Array) -> Finding:
         if self.group or self.weights or self.columns:
@@ -95,7 +96,7 @@ class FitJob:
     def _finding(
         self, points: Any, ransac: bool, in_pixels: bool, errors: dict[str, Any], groups: list[str] | None = None
     ) -> Finding:
-        methods = ("tls", "ols") if self.method == "both" else (self.method,)
+        methods = METHODS if self.method == "both" else (self.method,)
         names, labels, results, problem = list(dict.fromkeys(groups or [])), None, list[Any](), ""
         if groups is not None:
             numbers = {name: k for k, name in enumerate(names)}
@@ -139,12 +140,9 @@ class FitJob:
         for result in results:
             lines = cvfit.Lines.of([result]) if isinstance(result, cvfit.Line) else result
             whole = block_of(lines, 0, self.scope.pixel_size, in_pixels)
-            columns = zip(
-                *(values.tolist() for values in (lines.method, lines.slope, lines.intercept, lines.reduced_chi2)),
-                strict=True,
-            )
-            for k, (method, slope, intercept, chi2) in enumerate(columns):
-                extras = {"method": method, "slope": slope, "intercept": intercept, "reduced_chi2": chi2}
+            own = {name: value_of(lines, name).tolist() for name in self.extra_columns if hasattr(lines, name)}
+            for k in range(len(lines)):
+                extras = {name: values[k] for name, values in own.items()}
                 extras |= {"group": names[k] if names else None, "unit": self.scope.unit}
                 blocks.append(whole._replace(numbers=whole.numbers[k : k + 1], dof=whole.dof[k : k + 1], extras=extras))
         return Finding(blocks, drawn=results)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 import cvfit
+from cvfit.batch.columns import OF_CALIPERS, OF_STRIPES, value_of
 from cvfit.batch.findings import Block, Finding, block_of
 from cvfit.core.compiled import Array
 from cvfit.geometry.line import Line
@@ -74,8 +75,7 @@ class MeasureJob:
 
     @property
     def extra_columns(self) -> tuple[str, ...]:
-        widths = ("width", "width_std", "taper") if self.width else ()
-        return self.scope.with_unit(*widths, "offset_std", "peak_to_valley", "contrast", "blur")
+        return self.scope.with_unit(*(OF_STRIPES if self.width else ()), *OF_CALIPERS)
 
     def measure(self, image: Array) -> "cvfit.Measurement":
         caliper = cvfit.measure_width if self.width else cvfit.measure_edge
@@ -88,12 +88,6 @@ class MeasureJob:
 
 def measured(line: Any, pixel_size: float) -> dict[str, Any]:
     """The further columns of a measurement."""
-    lengths = {"offset_std": line.offset_std(line.center), "peak_to_valley": line.peak_to_valley}
-    others = {"contrast": line.contrast, "blur": line.blur}
-    if isinstance(line, cvfit.Stripe):
-        lengths, others = (
-            lengths | {"width": line.width, "width_std": line.width_std},
-            others | {"taper": line.taper.value},
-        )
-    values = {name: length * pixel_size for name, length in lengths.items()} | others
+    columns = OF_CALIPERS | (OF_STRIPES if isinstance(line, cvfit.Stripe) else {})
+    values = {name: value_of(line, name) * (pixel_size if own.is_length else 1) for name, own in columns.items()}
     return {name: float(f"{value:.8g}") for name, value in values.items()}

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from cvfit.core import words
+
 INPUT, OUTPUT, BATCH = "Input", "Output", "Many inputs"
 
 
@@ -110,7 +112,7 @@ Gamma = Annotated[
     Any, Option(parser=_gamma, metavar="NUMBER|srgb", help="Undo this encoding first.", rich_help_panel=INPUT)
 ]
 Decimal = Annotated[
-    Literal[".", ","] | None,
+    words.DecimalMark | None,
     Option(help="A table's decimal mark, where 1,234 could mean either.", rich_help_panel=INPUT),
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.", rich_help_panel=INPUT)]
@@ -122,9 +124,9 @@ Smoothing = Annotated[
 MinContrast = Annotated[
     float | None, Option(min=0, metavar="LEVELS", help="The faintest edge. Default: from the image's noise.")
 ]
-Stroke = Annotated[Literal["auto", "dark", "bright", "both"], Option(help="Which strokes or stripes.")]
+Stroke = Annotated[words.Stroke, Option(help="Which strokes or stripes.")]
 MaxWidth = Annotated[float, size_option("The widest stroke, in pixels.")]
-Solver = Annotated[Literal["svd", "evd"], Option(help="For TLS.")]
+Solver = Annotated[words.Solver, Option(help="For TLS.")]
 
 Format = Annotated[
     Literal["table", "csv", "jsonl"] | None,

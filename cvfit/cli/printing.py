@@ -6,12 +6,13 @@ from typing import Any
 
 import orjson
 
-from cvfit.batch.findings import NUMBERS, csv_header, csv_rows, printable, with_source
+from cvfit.batch.columns import NUMBERS, OF_CALIPERS, OF_STRIPES, STANDARD, column
+from cvfit.batch.findings import csv_header, csv_rows, printable, with_source
 from cvfit.batch.work import Done
 from cvfit.cli.messages import shown
 from cvfit.geometry.estimate import Estimate
 
-_HIDDEN = ("x1", "y1", "x2", "y2", "angle", "rms", "count", "length", "width", "peak_to_valley")  # in a recipe's table
+_OF_THE_LINE = STANDARD | OF_STRIPES | OF_CALIPERS  # A recipe's table shows its checks instead.
 
 
 def layout_for(wanted: str | None) -> str:
@@ -74,14 +75,13 @@ def _for_people(row: dict[str, Any], dof: float) -> dict[str, str]:
     """Each value with its 95% interval, in place of a column for its standard error."""
     cells = {}
     for name, value in row.items():
-        if name.endswith("_std") or ("verdict" in row and name in _HIDDEN):
+        if name.endswith("_std") or ("verdict" in row and name in _OF_THE_LINE):
             continue
         if value is None or (isinstance(value, float) and math.isnan(value)):
             text = ""
         elif f"{name}_std" in row:
             text = str(Estimate(value, row[f"{name}_std"], dof))
         else:
-            digits = 3 if name in ("rms", "peak_to_valley", "blur", "taper") else 6
-            text = f"{value:.{digits}g}" if isinstance(value, float) else shown(str(value))
+            text = f"{value:.{column(name).digits}g}" if isinstance(value, float) else shown(str(value))
         cells[f"{name} ± 95%" if f"{name}_std" in row else name] = text
     return cells

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, kernel
 from cvfit.core.errors import choice, positive
+from cvfit.core.words import LINE_KINDS, STROKES
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import draw_map, map_shape
 from cvfit.detection.finish import fit_all, lengths_if_meaningful
@@ -17,7 +18,6 @@ from cvfit.features import ridges
 from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.image import as_picture
 from cvfit.features.noise import image_levels
-from cvfit.features.pairing import STROKES
 from cvfit.features.scratch import lengthened, scratch
 from cvfit.geometry import record as r
 from cvfit.geometry.angles import ANY_ANGLE, angle_limit, within
@@ -26,7 +26,6 @@ from cvfit.geometry.line import Evidence
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.moments import Axis, Moments, survey
 
-KINDS = ("edges", "ridges")
 MIN_LENGTH = 9.0
 _SIGMAS = 3.0  # Points this faint may continue a line. Starting one takes _SEED times more.
 _SEED = 1.5
@@ -77,7 +76,7 @@ def detect_lines(
     [ 0.  0. 90. 90.]
     """
     picture, limit = as_picture(image, mask), angle_limit(angle)
-    of_strokes, lens = choice("kind", kind, KINDS) == 1, as_camera(camera, picture.shape)
+    of_strokes, lens = choice("kind", kind, LINE_KINDS) == 1, as_camera(camera, picture.shape)
     choice("stroke", stroke, STROKES)
     shortest = MIN_LENGTH if min_length is None else positive("min_length", min_length, or_zero=True)
     gap = (10.0 if ignore_polarity else 3.0) if max_gap is None else positive("max_gap", max_gap, or_zero=True)

@@ -6,13 +6,12 @@ import numpy as np
 
 from cvfit.core.compiled import Array
 from cvfit.core.errors import choice, positive
+from cvfit.core.words import KEYPOINT_KINDS
 from cvfit.features.blobs import blobs
 from cvfit.features.corners import corners
 from cvfit.features.image import Picture, as_picture, normalised
 from cvfit.features.noise import image_levels
 from cvfit.geometry.points import Features
-
-KINDS = ("corners", "blobs")
 
 
 def find_keypoints(
@@ -27,7 +26,7 @@ def find_keypoints(
             By default: well above the noise, and a tenth of the strongest keypoint's.
         mask: look only where it is true.
     """
-    finder = (corners, blobs)[choice("kind", kind, KINDS)]
+    finder = (corners, blobs)[choice("kind", kind, KEYPOINT_KINDS)]
     picture = as_picture(image, mask)
     if not picture.span or min(picture.pixels.shape[:2]) < 12:
         return Features(np.empty((0, 2)))

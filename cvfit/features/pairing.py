@@ -12,7 +12,6 @@ import numpy as np
 from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y
 
-STROKES = ("auto", "dark", "bright", "both")
 AUTO, DARK, BRIGHT, BOTH = range(4)
 _OPPOSED = math.cos(math.radians(30))
 _ALIKE = 0.33  # The weaker side of a stroke has at least this share of the other's strength.

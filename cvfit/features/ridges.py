@@ -7,11 +7,12 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen
 from cvfit.core.errors import choice, positive
+from cvfit.core.words import STROKES
 from cvfit.features.crests import Crests, Settings, find_crests
 from cvfit.features.edges import as_features
 from cvfit.features.image import Picture, as_picture, brightness, normalised
 from cvfit.features.noise import Levels, image_levels
-from cvfit.features.pairing import STROKES, stroke_centres
+from cvfit.features.pairing import stroke_centres
 from cvfit.geometry.points import Features
 
 MAX_WIDTH = 16.0

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen, kernel
 from cvfit.core.errors import NoLineError, choice
+from cvfit.core.words import METHODS, SOLVERS
 from cvfit.fitting.errors_in_points import as_weights
 from cvfit.fitting.groups import allow_for_blur, fit_in_full
 from cvfit.fitting.one_pass import WORTHWHILE, fit_in_one_pass
@@ -51,7 +52,7 @@ def fit_line(
     """
     single = type(points) is np.ndarray and points.dtype == np.float32 and points.shape[1:] == (2,)
     array = frozen(points) if single and len(points) >= WORTHWHILE else as_points(points)  # Kernels widen it.
-    how, by = choice("method", method, r.METHODS), choice("solver", solver, solve.SOLVERS)
+    how, by = choice("method", method, METHODS), choice("solver", solver, SOLVERS)
     if weights is not None:
         weights = as_weights(weights, len(array))
     if sigma is None and loss is None:

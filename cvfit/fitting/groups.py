@@ -7,13 +7,13 @@ import numpy as np
 from cvfit.core.compiled import Array, frozen, kernel
 from cvfit.core.errors import choice
 from cvfit.core.order import counting_sort
+from cvfit.core.words import LOSSES, METHODS, SOLVERS
 from cvfit.fitting.errors_in_points import as_variances, as_weights
 from cvfit.fitting.robust import NO_LOSS, fit_groups
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.points import Features, as_floats, as_points, finite_points, require_finite
-from cvfit.geometry.refit import LOSSES
 from cvfit.geometry.uncertainty import allow_for_smoothing
 
 SPARE_LABELS = 1_000_000  # Labels may exceed the number of points by this much; each costs a row.
@@ -38,7 +38,7 @@ def fit_lines(
     array([45., 90., nan])
     """
     array = as_points(points)
-    how, by = choice("method", method, r.METHODS), choice("solver", solver, solve.SOLVERS)
+    how, by = choice("method", method, METHODS), choice("solver", solver, SOLVERS)
     rows, bounds = _grouped(_as_labels(labels, len(array)))
     grouped = frozen(np.ascontiguousarray(array) if rows is None else array.take(rows, axis=0))
     if weights is not None:

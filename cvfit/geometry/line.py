@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen
+from cvfit.core.words import METHODS
 from cvfit.geometry import record as r
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate, pooled_dof
@@ -32,7 +33,7 @@ class Line(Quantities):
     @property
     def method(self) -> str:
         """`"tls"` or `"ols"`."""
-        return r.METHODS[int(self._record[r.METHOD])]
+        return METHODS[int(self._record[r.METHOD])]
 
     @property
     def count(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any, overload
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen
+from cvfit.core.words import METHODS
 from cvfit.geometry import record as r
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.line import Evidence, Line
@@ -34,7 +35,7 @@ class Lines(Quantities):
 
     @property
     def method(self) -> Array:
-        return np.array(r.METHODS)[self._record[:, r.METHOD].astype(int)]
+        return np.array(METHODS)[self._record[:, r.METHOD].astype(int)]
 
     @property
     def points(self) -> Array | None:

@@ -11,5 +11,4 @@ CHI2 = 12
 METHOD = 13
 SIZE = 14
 
-METHODS = ("tls", "ols")
-TLS, OLS = 0, 1
+TLS, OLS = 0, 1  # in the order of `words.METHODS`

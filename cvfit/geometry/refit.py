@@ -9,7 +9,6 @@ from cvfit.geometry.moments import Axis, across, survey
 from cvfit.geometry.solve import best_axis
 from cvfit.geometry.york import precision, york_axis
 
-LOSSES = ("huber", "cauchy", "tukey")
 HUBER, CAUCHY, TUKEY, CUTOFF = range(4)
 # Each loss's corner, in standard deviations, for 95% efficiency on Gaussian noise.
 TUNING = (1.345, 2.385, 4.685)

@@ -17,7 +17,6 @@ from cvfit.geometry.moments import (
     survey,
 )
 
-SOLVERS = ("svd", "evd")
 SVD, EVD = 0, 1
 FITTED, ONE_POINT, NO_DIRECTION, VERTICAL, OUT_OF_RANGE = range(5)
 EPSILON = 2.220446049250313e-16

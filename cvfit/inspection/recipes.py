@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from cvfit.core.words import POLARITIES, SELECTIONS, STROKES
 from cvfit.io.files import open_file
 
 FORMAT = 1
@@ -55,10 +56,10 @@ _KINDS = {
     "edge": _GUIDE
     | _LIMITS
     | {
-        "polarity": _one_of("any", "dark_to_light", "light_to_dark"),
-        "select": _one_of("strongest", "first", "last", "nearest"),
+        "polarity": _one_of(*POLARITIES),
+        "select": _one_of(*SELECTIONS),
     },
-    "width": _GUIDE | _LIMITS | {"stroke": _one_of("auto", "dark", "bright")},
+    "width": _GUIDE | _LIMITS | {"stroke": _one_of(*STROKES)},
     "angle": _BETWEEN,
     "distance": _BETWEEN,
 }

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen, kernel
+from cvfit.core.words import METHODS
 from cvfit.fitting.groups import fit_lines
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
@@ -18,7 +19,7 @@ _ONE_SIDED = 0.8  # An edge has a brighter side if nine in ten of its normals ag
 
 def fitted(points: Any, labels: Array, rules: Rules) -> Array:
     """A record for each label, which is NaN if its points hold no line."""
-    records, rows = fit_lines(points, labels, method=r.METHODS[rules.method])._record.copy(), labels >= 0
+    records, rows = fit_lines(points, labels, method=METHODS[rules.method])._record.copy(), labels >= 0
     for k in range(0 if rules.limit is ANY_ANGLE else len(records)):
         keep_within_limit(records[k], as_points(points)[labels == k], rules)
     if has_normals(points) and not points.strokes:

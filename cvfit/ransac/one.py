@@ -7,6 +7,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, kernel
 from cvfit.core.errors import NoLineError
+from cvfit.core.words import METHODS
 from cvfit.fitting.fit import fit_line, refuse
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
@@ -75,7 +76,7 @@ def _point_line(points: Array, rules: Rules) -> tuple[Line, Array] | None:
     if len(sample) < 2:
         refuse(solve.ONE_POINT, points)
     if len(sample) == 2:
-        line = fit_line(points, method=r.METHODS[rules.method])
+        line = fit_line(points, method=METHODS[rules.method])
         return (line, np.ones(len(points), bool)) if excess(rules.limit, axis_of(line._record)) <= 0 else None
     for segment, bound in peel(sample, rules):
         best = segment if best is None or segment.size > best.size else best

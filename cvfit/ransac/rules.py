@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from cvfit.core.errors import choice, positive
 from cvfit.core.order import as_seed
-from cvfit.geometry import record as r
+from cvfit.core.words import METHODS
 from cvfit.geometry.angles import AngleLimit, angle_limit
 
 
@@ -19,4 +19,4 @@ class Rules(NamedTuple):
 
 def rules_of(threshold: float | None, method: str, angle: Any, rng: Any, miss: float, single: bool) -> Rules:
     cutoff = 0.0 if threshold is None else positive("threshold", threshold)
-    return Rules(cutoff, choice("method", method, r.METHODS), angle_limit(angle), as_seed(rng), miss, single)
+    return Rules(cutoff, choice("method", method, METHODS), angle_limit(angle), as_seed(rng), miss, single)

@@ -7,8 +7,9 @@ import numpy as np
 
 from cvfit.core.compiled import Array
 from cvfit.core.errors import choice
+from cvfit.core.words import METHODS, SOLVERS
 from cvfit.geometry import record as r
-from cvfit.geometry.solve import SOLVERS, SVD
+from cvfit.geometry.solve import SVD
 from cvfit.regression.models import LinearModel
 from cvfit.regression.projection import Solution, check_size, project, require_independent, triangle
 from cvfit.regression.terms import Basis, as_data, basis_for, residual_moments
@@ -36,7 +37,7 @@ def fit_linear(
     >>> print(fit_linear([[0, 0], [1, 0], [0, 1], [1, 1]], [1, 3, 0, 2]))
     y = 1 + 2*x1 - 1*x2
     """
-    how, by = choice("method", method, r.METHODS), choice("solver", solver, SOLVERS)
+    how, by = choice("method", method, METHODS), choice("solver", solver, SOLVERS)
     x, response, labels = as_data(X, y, "X", names)
     check_size(x.shape[1] + bool(intercept), len(x))
     basis = basis_for(np.eye(x.shape[1] + 1, dtype=np.int64)[0 if intercept else 1 :, 1:].copy(), x)

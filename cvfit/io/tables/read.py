@@ -9,6 +9,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array
 from cvfit.core.errors import choice
+from cvfit.core.words import DECIMAL_MARKS
 from cvfit.io.files import PathLike
 from cvfit.io.tables import cells as c
 from cvfit.io.tables.layout import find_layout, find_separator, is_comment, odd_number, plain_name
@@ -45,7 +46,7 @@ class Table:
         self, path: PathLike, expected: Sequence[str], decimal: str | None = None, sheet: str | None = None
     ) -> None:
         self.source = "standard input" if path == "-" else str(path)
-        self.decimal = None if decimal is None else (c.POINT, c.COMMA)[choice("decimal", decimal, (".", ","))]
+        self.decimal = None if decimal is None else (c.POINT, c.COMMA)[choice("decimal", decimal, DECIMAL_MARKS)]
         data, workbook = table_text(path, sheet)
         self.separator = ord("\t") if workbook else find_separator(data)
         self.cells = cells = c.split(data, self.separator)

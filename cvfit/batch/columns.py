@@ -1,0 +1,51 @@
+"""The columns of numbers in a result's rows: how each is read off a line, and how it is written."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Column(NamedTuple):
+    read: Callable[[Any], Any] | None = None  # by default, the line's attribute of the column's name
+    decimals: int = 0  # that a standard column keeps for an image: far below its error
+    is_length: bool = False  # `--pixel-size` scales it.
+    digits: int = 6  # in a table for people
+
+
+def _end(which: int, coordinate: int) -> Column:
+    return Column(lambda lines: lines.endpoints[..., which, coordinate], 4)
+
+
+STANDARD = {
+    "x1": _end(0, 0),
+    "y1": _end(0, 1),
+    "x2": _end(1, 0),
+    "y2": _end(1, 1),
+    "angle": Column(decimals=6),
+    "angle_std": Column(decimals=7),
+    "rms": Column(decimals=6, is_length=True, digits=3),
+    "count": Column(),
+    "length": Column(decimals=4, is_length=True),
+}
+OF_STRIPES = {
+    "width": Column(is_length=True),
+    "width_std": Column(is_length=True),
+    "taper": Column(lambda stripe: stripe.taper.value, digits=3),
+}
+OF_CALIPERS = {
+    "offset_std": Column(lambda line: line.offset_std(line.center), is_length=True),
+    "peak_to_valley": Column(is_length=True, digits=3),
+    "contrast": Column(),
+    "blur": Column(digits=3),
+}
+NUMBERS = ("line", *STANDARD)  # Every row has these, after its source and frame.
+_ALL = STANDARD | OF_STRIPES | OF_CALIPERS
+
+
+def column(name: str) -> Column:
+    return _ALL.get(name, Column())
+
+
+def value_of(line: Any, name: str) -> Any:
+    """Of a `Line`, or as an array of `Lines`, in pixels."""
+    read = column(name).read
+    return getattr(line, name) if read is None else read(line)
