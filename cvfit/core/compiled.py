@@ -100,5 +100,5 @@ fused: Callable[[float, float, float], float] = intrinsic(lambda _, a, b, c: (a(
 def frozen(array: Array) -> Array:
     """A read-only view. Results hold these, and kernels compile once for a caller's arrays."""
     view: Array = np.asarray(array).view()
-    view.setflags(write=False)
+    view.setflags(False)  # Not writeable. By position, as the keyword would cost a tenth of a small fit.
     return view

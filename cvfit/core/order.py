@@ -65,16 +65,11 @@ def counting_sort(labels: Array, groups: int) -> tuple[Array, Array]:
 
 
 @inline
-def scrambled(bits: int) -> int:
-    """SplitMix64's mixer: each of the upper 32 bits depends on all that were given."""
-    z = (u64(bits) ^ (u64(bits) >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    return (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
-
-
-@inline
 def random_index(seed: int, draw: int, count: int) -> int:
     """The `draw`-th number of the SplitMix64 sequence `seed`, brought into `range(count)`."""
-    z = scrambled(u64(seed) + u64(draw + 1) * u64(0x9E3779B97F4A7C15))
+    z = u64(seed) + u64(draw + 1) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
     return i64(((z >> u64(32)) * u64(count)) >> u64(32))
 
 

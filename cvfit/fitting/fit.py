@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from cvfit.core.compiled import Array, frozen, kernel
+from cvfit.core.compiled import Array, kernel
 from cvfit.core.errors import NoLineError, choice
 from cvfit.core.words import METHODS, SOLVERS
 from cvfit.fitting.errors_in_points import as_weights
@@ -50,8 +50,7 @@ def fit_line(
     >>> print(round(line.slope, 9), round(line.intercept, 9))
     2.0 1.0
     """
-    single = type(points) is np.ndarray and points.dtype == np.float32 and points.shape[1:] == (2,)
-    array = frozen(points) if single and len(points) >= WORTHWHILE else as_points(points)  # Kernels widen it.
+    array = points if _is_ready(points) else as_points(points)
     how, by = choice("method", method, METHODS), choice("solver", solver, SOLVERS)
     if weights is not None:
         weights = as_weights(weights, len(array))
@@ -67,6 +66,13 @@ def fit_line(
     if isinstance(points, Features) and sigma is None:
         allow_for_blur(record[None], array, weights, np.array([0, len(array)]), points.smoothing)
     return Line(record)
+
+
+def _is_ready(points: Any) -> bool:
+    """Whether kernels can read them as they are, which spares a small fit a view and a large one a copy."""
+    if type(points) is not np.ndarray or points.shape[1:] != (2,):
+        return False
+    return points.dtype == np.float64 or (points.dtype == np.float32 and len(points) >= WORTHWHILE)
 
 
 def refuse(status: int, points: Array) -> NoReturn:

@@ -118,7 +118,7 @@ def finite_rows(points: Any) -> tuple[Any, Array, Array | None]:
     """Drop the rows that are NaN or infinite. Returns `Features` if given, the array, and the rows kept or None."""
     array, finite = frozen(np.ascontiguousarray(as_points(points))), None
     if not _all_in_range(array):
-        finite = np.isfinite(array).all(axis=1)
+        finite = np.isfinite(array[:, 0]) & np.isfinite(array[:, 1])
         require_finite(np.where(finite[:, None], array, 0))
         array = frozen(array[finite])
     if isinstance(points, Features):

@@ -81,6 +81,8 @@ def refit(
 
 
 @step
-def refit_within(points: Array, weights: Array, axis: Axis, width: float, rounds: int) -> Axis:
-    """The TLS line of the points that lie within `width` of it."""
-    return refit(points, None, weights, axis, r.TLS, Loss(CUTOFF, width, math.inf), rounds)
+def refit_within(points: Array, weights: Array, axis: Axis, width: float) -> Axis:
+    """One round: the TLS line of the points within `width` of this one. Their weights become 1, the rest 0."""
+    reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, width, math.inf))
+    seen = survey(points, weights, axis)
+    return best_axis(seen.moments, axis, r.TLS) if seen.used >= 2 and seen.moments.xx > 0 else axis

@@ -45,7 +45,7 @@ def edge_runs(edges: Features, rules: Rules) -> Iterator[Array]:
     while True:
         # A hasty search may fail by bad luck, so it does not have the last word.
         for miss in (rules.miss, _LAST_MISS) if rules.miss > _LAST_MISS else (rules.miss,):
-            effort = Effort(min(_FAINTEST / len(points), 1.0), miss, rules.seed + np.count_nonzero(free))
+            effort = Effort(min(_FAINTEST / len(points), 1.0), miss, rules.seed + int(free.sum()))
             if len(rows := _take_edge(grid, free, float(edges.smoothing), rules.threshold, rules.limit, effort)):
                 break
         else:
@@ -130,7 +130,7 @@ def _follow(runs: Runs, axis: Axis, reach: float, band: float) -> Run:
         run = _unbroken(runs, axis, min(reach, runs.grid.longest), band)
         if run.gain <= before + _LEAST_GAIN or run.size < _FEWEST:
             return run
-        axis = refit_within(runs.near[: run.size], runs.weights[: run.size], axis, band, 1)
+        axis = refit_within(runs.near[: run.size], runs.weights[: run.size], axis, band)
         before, reach = run.gain, _GROWTH * (run.high - run.low)
 
 

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from cvfit.core.compiled import Array, f64, inline, kernel, larger, u64
-from cvfit.core.order import kth_smallest, median, random_index, scrambled
+from cvfit.core.order import kth_smallest, median, random_index
 from cvfit.geometry.moments import Axis
 from cvfit.ransac.segments import select
 
 SAMPLE = 4096  # Lines are sought among this many random points, then refitted to all.
 _PROBES = 32  # points tell where the bulk is
 _FAR = 16.0  # times the usual distance between points: far enough to see the bulk as a clump, if it is one
+_MIXER = 0x2545F4914F6CDD1D  # any large odd number, so that (x, y) and (y, x) hash apart
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Strides of this share of the rows spread most evenly over them.
 
 
@@ -28,13 +29,13 @@ def _stride(count: int) -> int:
 def distinct_points(points: Array, most: int, seed: int) -> Array:
     """Up to `most` of the points, without repeats and shuffled. A hash table tells which were seen."""
     count, kept, size = len(points), np.empty((min(len(points), most), 2)), 0
-    places = 4 * len(kept)
+    places = 8 * len(kept)
     table, row, stride = np.zeros(places, np.uint32), random_index(seed, 0, count), _stride(count)
     for _ in range(count):
         x, y = points[u64(row), 0], points[u64(row), 1]
         row += stride - (count if row + stride >= count else 0)
         # Without their signs, so that 0 and -0 meet.
-        place = random_index(scrambled(f64(abs(x)).view(np.uint64)) ^ f64(abs(y)).view(np.uint64), 0, places)
+        place = random_index(f64(abs(x)).view(np.uint64) * u64(_MIXER) + f64(abs(y)).view(np.uint64), 0, places)
         while table[place] and not (kept[table[place] - 1, 0] == x and kept[table[place] - 1, 1] == y):
             place = place + 1 if place + 1 < places else 0
         if not table[place]:

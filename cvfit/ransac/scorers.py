@@ -65,7 +65,7 @@ class Consensus(NamedTuple):
         return Candidate(merit, size / len(points), axis, width)
 
     def refit(self, found: Candidate) -> Axis:
-        return refit_within(self.points, self.weights, found.axis, found.width, 1)
+        return refit_within(self.points, self.weights, found.axis, found.width)
 
 
 @step
@@ -105,7 +105,7 @@ class Bands(NamedTuple):
         return best
 
     def refit(self, found: Candidate) -> Axis:
-        return refit_within(self.points, self.weights, found.axis, found.width, 1)
+        return refit_within(self.points, self.weights, found.axis, found.width)
 
 
 @kernel

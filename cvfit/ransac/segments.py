@@ -81,7 +81,7 @@ def grow(points: Array, axis: Axis, width: float, lattice: Lattice) -> Segment:
     """Find the noise, the ends and the line in turn, until they agree."""
     near, scratch = select(points, axis, -math.inf, math.inf, width, True), np.empty(len(points))
     core = _CORE * robust_scale(_distances(near[:_ENOUGH], axis, scratch), 0)
-    axis = refit_within(near, scratch[: len(near)], axis, core, 1)
+    axis = refit_within(near, scratch[: len(near)], axis, core)
     sigma, seen = robust_scale(_distances(near[:_ENOUGH], axis, scratch), 2), survey(near, None, axis)
     threshold, own = max(width, step_across(lattice, axis, seen.high - seen.low)), near
     for _ in range(_MOST_ROUNDS):
@@ -91,7 +91,7 @@ def grow(points: Array, axis: Axis, width: float, lattice: Lattice) -> Segment:
         sigma, threshold = bell_over_floor(_distances(near, axis, scratch), max(sigma, least), window, least)
         low, high = _ends(near, axis, threshold, window, seen.used / length, scratch)
         own = select(near, axis, low, high, math.inf, True)
-        axis = refit_within(own, scratch[: len(own)], axis, threshold, 1)
+        axis = refit_within(own, scratch[: len(own)], axis, threshold)
         seen = survey(own, scratch, axis)
         if seen.used < 3 or max(abs(threshold / previous - 1), abs((seen.high - seen.low) / length - 1)) < _SETTLED:
             break
