@@ -58,7 +58,8 @@ def measurement_panels(result: Measurement, figure: "Figure") -> "Axes":
 def model_panels(model: Any, points: Any, ax: "Axes | None", figure: "Figure | None") -> "Axes":
     if points is None:
         raise ValueError("points must be given to plot a model: the pair (x, y) that it was fitted to")
-    table = as_floats(np.column_stack(points) if isinstance(points, tuple) and len(points) == 2 else points, "points")
+    is_pair = isinstance(points, tuple) and len(points) == 2
+    table = as_floats(np.column_stack([model._variables(points[0]), points[1]]) if is_pair else points, "points")
     if table.ndim != 2 or table.shape[1] != len(model.names) + 1:
         raise ValueError(
             f"points must hold the model's {len(model.names)} variables and then y, not shape {table.shape}"

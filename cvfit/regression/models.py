@@ -1,6 +1,7 @@
 """What `fit_linear` and `fit_polynomial` return."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen
 from cvfit.geometry.points import as_floats
+from cvfit.regression.data import by_name
 from cvfit.regression.projection import Solution, blocks
 from cvfit.regression.terms import Basis, in_own_units, term_name
 
@@ -43,15 +45,27 @@ class Model:
     count: int
     _basis: Basis
     _solution: Solution
+    _stated: float | None  # the variance that `sigma=` gave
+    _keys: tuple[Hashable, ...] | None  # the columns of the data frame that it was fitted to
 
     @property
     def rmse(self) -> float:
-        """The root mean square of y - `predict(x)` over the fitted points."""
+        """The root mean square of y - `predict(x)` over the fitted points, by their weights."""
         return math.sqrt(self._solution.squares / self.count)
 
     @property
-    def dof(self) -> int:
-        return self.count - len(self._basis.powers)
+    def dof(self) -> float:
+        """The degrees of freedom behind the errors, for Student's t; infinite with `sigma=`."""
+        return self.count - len(self._basis.powers) if self._stated is None else math.inf
+
+    @property
+    def reduced_chi2(self) -> float:
+        """Near 1 when the scatter matches `sigma=`; NaN without it."""
+        return float(self._solution.scatter / (self._stated or math.nan))
+
+    @property
+    def _root(self) -> Array:
+        return self._solution.root * math.sqrt(self._stated or self._solution.scatter)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -71,18 +85,24 @@ class Model:
 
     def _plain(self) -> tuple[Array, Array]:
         coef, matrix = in_own_units(*self._basis, self._solution.coef)
-        return coef, matrix @ self._solution.root
+        return coef, matrix @ self._root
 
     def predict(self, x: Any) -> Any:
-        """y at `(N, d)` rows of x, or at one. With one variable, x may have any shape."""
+        """y at `(N, d)` rows of x, or at one. With one variable, x may have any shape.
+
+        The columns of a data frame, or of a dict, are taken by name.
+        """
         return self._apply(x, lambda block: self._solution.coef[:, 0] @ block)
 
     def predict_std(self, x: Any) -> Any:
         """The standard error of `predict`: of the curve, not of a new noisy point."""
-        return self._apply(x, lambda block: np.linalg.norm(self._solution.root.T @ block, axis=0))
+        return self._apply(x, lambda block: np.linalg.norm(self._root.T @ block, axis=0))
+
+    def _variables(self, x: Any) -> Array:
+        return as_floats(by_name(x, self.names, self._keys), "x")
 
     def _apply(self, x: Any, function: Any) -> Any:
-        array, count = as_floats(x, "x"), len(self.names)
+        array, count = self._variables(x), len(self.names)
         if count == 1 and array.shape[1:] != (1,):
             array = array[..., None]
         if array.shape[-1:] != (count,):

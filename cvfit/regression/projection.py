@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 from cvfit.core.compiled import Array
 from cvfit.geometry.double import two_sum
 from cvfit.geometry.solve import EPSILON
+from cvfit.regression.data import Data
 from cvfit.regression.terms import Basis, fill_columns, residual_moments, term_name
 
 MOST_TERMS = 1000
@@ -17,8 +18,9 @@ _BLOCK = 1 << 15  # numbers: a block of rows stays in the cache while it is fact
 
 class Solution(NamedTuple):
     coef: Array  # (terms, 2): high and low parts, in the basis
-    root: Array  # root @ root.T is the coefficients' covariance
-    squares: float  # of the residuals
+    root: Array  # root @ root.T is the coefficients' covariance, for noise of variance 1
+    squares: float  # of the weighted residuals
+    scatter: float  # the variance of the noise, as the residuals tell it
 
 
 def check_size(terms: int, points: int) -> None:
@@ -39,12 +41,14 @@ def blocks(x: Array, basis: Basis, spare_columns: int = 0, spare_rows: int = 0) 
         yield rows, block
 
 
-def triangle(x: Array, y: Array, basis: Basis, shift: float) -> Array:
+def triangle(data: Data, basis: Basis, shift: float) -> Array:
     """R of the QR factorisation of [columns | y - shift]. Each block is factored with the R so far beneath it."""
     size = len(basis.powers) + 1
     upper, mask = np.zeros((size, size)), np.tri(size).T
-    for rows, block in blocks(x, basis, 1, size):
-        block[-1, :-size], block[:, -size:] = y[rows] - shift, upper.T
+    for rows, block in blocks(data.x, basis, 1, size):
+        block[-1, :-size], block[:, -size:] = data.y[rows] - shift, upper.T
+        if data.weights is not None:
+            block[:, :-size] *= data.row_scales(rows)
         upper = lapack.dgeqrf(block.T, lwork=64 * size, overwrite_a=True)[0][:size] * mask
     return upper
 
@@ -72,19 +76,19 @@ def require_independent(upper: Array, basis: Basis, names: Sequence[str]) -> Non
     )
 
 
-def project(x: Array, y: Array, basis: Basis, names: Sequence[str]) -> Solution:
+def project(data: Data, basis: Basis) -> Solution:
     """Ordinary least squares. The QR solution is corrected until the exact residuals are orthogonal to the columns."""
-    upper = triangle(x, y, basis, 0.0)
-    require_independent(upper, basis, names)
+    upper = triangle(data, basis, 0.0)
+    require_independent(upper, basis, data.names)
     inverse = lapack.dtrtri(upper[:-1, :-1])[0]
     coef = np.column_stack([inverse @ upper[:-1, -1], np.zeros(len(inverse))])
     # Each correction shrinks the error by about this factor.
     shrinkage = EPSILON * np.vdot(inverse, inverse) * np.vdot(upper[:-1, :-1], upper[:-1, :-1])
     for attempt in range(8):
-        moments, squares = residual_moments(x, y, *basis, coef)
+        moments, squares = residual_moments(data.x, data.y, data.weights, *basis, coef)
         gain = inverse.T @ moments
         coef[:, 0], coef[:, 1] = two_sum(coef[:, 0], coef[:, 1] + inverse @ gain)
         if shrinkage ** (attempt + 1) < 1e-9:
             break
-    squares, freedom = max(squares - gain @ gain, 0.0), len(y) - len(inverse)
-    return Solution(coef, inverse * np.sqrt(squares / freedom if freedom else np.nan), squares)
+    squares, freedom = max(squares - gain @ gain, 0.0), len(data.y) - len(inverse)
+    return Solution(coef, inverse, squares, squares / freedom if freedom else np.nan)

@@ -3,13 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, exact, exact_kernel, frozen
+from cvfit.core.compiled import Array, exact, exact_kernel
 from cvfit.geometry.double import plus, times, two_sum
-from cvfit.geometry.points import as_floats, require_finite
 
 _LANES = 128  # rows at a time in extended precision
 
@@ -20,27 +19,6 @@ class Basis(NamedTuple):
     powers: Array
     centre: Array
     scale: Array  # powers of two, so that scaling is exact
-
-
-def as_data(x: Any, y: Any, label: str, names: Sequence[str] | None) -> tuple[Array, Array, tuple[str, ...]]:
-    """Checked `(N, d)` variables, `(N,)` responses and the variables' names."""
-    table, response = as_floats(x, label), as_floats(y, "y")
-    table, response = (
-        (table[:, None] if table.ndim == 1 else table),
-        (response[:, 0] if response.shape[1:] == (1,) else response),
-    )
-    if table.ndim != 2 or not table.shape[1] or response.shape != (len(table),):
-        raise ValueError(
-            f"{label} must have shape (N,) or (N, d) and y shape (N,), not {np.shape(x)} and {np.shape(y)}"
-        )
-    require_finite(table, label)
-    require_finite(response[:, None], "y")
-    count = table.shape[1]
-    if names is None:
-        names = getattr(x, "columns", ["x"] if count == 1 else [f"x{j + 1}" for j in range(count)])
-    if len(names) != count:
-        raise ValueError(f"names must hold one name for each of the {count} variables")
-    return frozen(np.ascontiguousarray(table)), frozen(np.ascontiguousarray(response)), tuple(map(str, names))
 
 
 def powers_up_to(degree: int, variables: int) -> Array:
@@ -99,9 +77,9 @@ def _fill_exactly(x: Array, powers: Array, centre: Array, scale: Array, work: Ar
 
 @exact_kernel
 def residual_moments(
-    x: Array, y: Array, powers: Array, centre: Array, scale: Array, coef: Array
+    x: Array, y: Array, weights: Array | None, powers: Array, centre: Array, scale: Array, coef: Array
 ) -> tuple[Array, float]:
-    """The columns times the residuals, in extended precision, and the residuals' sum of squares.
+    """The columns times the weighted residuals, in extended precision, and their sum of squares.
 
     `coef` holds a (high, low) pair for each term. At the least-squares solution the first result is zero.
     """
@@ -119,7 +97,10 @@ def residual_moments(
                 work[0, i], work[1, i] = plus((work[0, i], work[1, i]), times(factor, (high[k, i], low[k, i])))
         for i in range(len(part)):
             work[0, i], work[1, i] = two_sum(work[0, i], work[1, i])
-            squares[i] += work[0, i] ** 2
+            residual = work[0, i]
+            if weights is not None:
+                work[0, i], work[1, i] = times((residual, work[1, i]), (weights[start + i], 0.0))
+            squares[i] += residual * work[0, i]
         for k in range(terms):
             for i in range(len(part)):
                 product = times((work[0, i], work[1, i]), (high[k, i], low[k, i]))
