@@ -61,7 +61,7 @@ _HOMES = {
     "run_batch": "batch.run",
 }
 __all__ = list(_HOMES)
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 
 def __getattr__(name: str) -> Any:

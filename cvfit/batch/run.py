@@ -2,14 +2,17 @@
 
 import contextlib
 import os
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cvfit
 from cvfit.batch.identity import identity_of
 from cvfit.batch.inputs import Listing, Source
+from cvfit.batch.runs import Run
 from cvfit.batch.store import Store
 from cvfit.batch.work import Done, Outcome, Plan, failure, process
 from cvfit.core.compiled import Array
@@ -60,7 +63,9 @@ def run_batch(
 
     def outcomes() -> Iterator[Outcome]:
         options = {"job": identity_of(job), "frames": identity_of(frames)}
-        with contextlib.closing(listing), opened(out, plan, options, overwrite, listing) as store:
+        with contextlib.closing(listing), opened(out, plan, options, options, overwrite, listing) as store:
+            if store is not None and store.earlier():
+                warnings.warn(store.notice("overwrite=True"), stacklevel=2)
             yield from (step.done.outcome for step in steps(listing, plan, executor, workers, store) if step.done)
 
     return outcomes()
@@ -72,12 +77,13 @@ def cores() -> int:
 
 @contextlib.contextmanager
 def opened(
-    out: PathLike | None, plan: Plan, options: dict[str, Any], overwrite: bool, listing: Listing
+    out: PathLike | None, plan: Plan, options: dict[str, Any], given: Iterable[str], overwrite: bool, listing: Listing
 ) -> Iterator[Store | None]:
     if out is None:
         yield None
         return
-    with contextlib.closing(Store(Path(out), plan, options, overwrite)) as store:
+    run = Run(cvfit.__version__, options, sorted(given), list(plan.columns))
+    with contextlib.closing(Store(Path(out), plan, run, overwrite)) as store:
         store.enrol(listing)
         yield store
 

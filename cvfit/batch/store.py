@@ -5,7 +5,6 @@ and the report are views of that file, replaced whole.
 """
 
 import contextlib
-import json
 import os
 import shutil
 import sqlite3
@@ -16,23 +15,11 @@ from typing import Any
 
 from cvfit.batch.findings import csv_cell, csv_header, csv_rows, printable, source_cell, with_source
 from cvfit.batch.inputs import DATABASE, Listing, Source
+from cvfit.batch.runs import Run, in_columns
+from cvfit.batch.schema import FORMAT, bring_up_to_date
 from cvfit.batch.work import ERROR, Done, Plan
 from cvfit.io.files import replacing
 
-FORMAT = 1
-_SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE options (json TEXT);
-    CREATE TABLE sources (
-        id INTEGER PRIMARY KEY, path BLOB UNIQUE, name BLOB, size INTEGER, modified INTEGER,
-        position INTEGER, listed INTEGER, complete INTEGER);
-    CREATE INDEX in_order ON sources (position);
-    CREATE TABLE results (
-        source INTEGER, frame INTEGER, status TEXT, reason TEXT, pictured INTEGER,
-        lines INTEGER, angle REAL, angle_std REAL, rms REAL, rows BLOB, PRIMARY KEY (source, frame));
-    PRAGMA user_version = {FORMAT};
-    COMMIT;
-"""
 _IN_ORDER = "FROM sources CROSS JOIN results ON source = id ORDER BY position, frame"
 
 
@@ -41,7 +28,7 @@ class FolderInUse(ValueError):
 
 
 class Store:
-    def __init__(self, folder: Path, plan: Plan, options: dict[str, Any], overwrite: bool) -> None:
+    def __init__(self, folder: Path, plan: Plan, run: Run, overwrite: bool) -> None:
         self.folder, self.plan, self._begun = folder, plan, dict[str, int]()
         self.report = plan.report or (
             not overwrite and (folder / "report.html").exists() and (folder / DATABASE).exists()
@@ -58,13 +45,13 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         self._db = sqlite3.connect(folder / DATABASE, timeout=0.5, check_same_thread=False)
         try:
-            self._open(json.loads(json.dumps(options)), overwrite)
+            self._open(Run.from_row(*run.row()), overwrite)
         except BaseException:
             self._db.close()
             raise
         self._next_export = time.monotonic() + 1
 
-    def _open(self, options: dict[str, Any], overwrite: bool) -> None:
+    def _open(self, run: Run, overwrite: bool) -> None:
         try:  # The exclusive lock lasts until this process ends, however it does.
             self._db.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;"
@@ -82,18 +69,27 @@ class Store:
             raise FolderInUse(
                 f"{self.folder} was written by a newer cvfit (format {version}); upgrade, or give --overwrite"
             )
-        if overwrite or not version:
-            self._db.executescript(_SCHEMA)
-        row = self._db.execute("SELECT json FROM options").fetchone()
-        stored = options if row is None else json.loads(row[0])
-        if changed := sorted(key for key in stored | options if stored.get(key) != options.get(key)):
+        with self._db as db:  # A folder that is refused stays in the format it had.
+            db.execute("BEGIN")
+            bring_up_to_date(db, 0 if overwrite else version)
+            self._join(run)
+
+    def _join(self, run: Run) -> None:
+        """Add this run to those that made the folder's rows, unless the user chose other options for them."""
+        self._runs = {key: Run.from_row(*row) for key, *row in self._db.execute("SELECT * FROM runs ORDER BY id")}
+        if changed := sorted({name for other in self._runs.values() for name in run.conflicts(other)}):
             raise FolderInUse(
                 f"{self.folder} was written with other options ({', '.join(changed)}); "
                 "choose another folder, or give --overwrite"
             )
-        if row is None:
-            with self._db:
-                self._db.execute("INSERT INTO options VALUES (?)", (json.dumps(options),))
+        if run not in self._runs.values():
+            self._runs[len(self._runs) + 1] = run
+            self._db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", (len(self._runs), *run.row()))
+        self._run = next(key for key, other in self._runs.items() if other == run)
+        # In SQL: a result that an earlier version found. Only its file's change, or --overwrite, replaces it.
+        earlier = ", ".join(str(key) for key, other in self._runs.items() if not run.is_like(other))
+        self._earlier = f"(run IN ({earlier}) AND status != '{ERROR}')"
+        self._columns = list(dict.fromkeys(name for other in (run, *self._runs.values()) for name in other.columns))
 
     def _erase(self, version: int) -> None:
         """Only what cvfit wrote."""
@@ -116,7 +112,7 @@ class Store:
                 key, *stamp = db.execute("SELECT id, size, modified FROM sources WHERE path = ?", (path,)).fetchone()
                 unseen = source.size < 0 and stamp[0] is not None and source.name != "-"  # Its drive may come back.
                 if not unseen and (stamp != [source.size, source.modified] or source.name == "-"):
-                    self._forget(key, 0)
+                    self._forget(key)
                     db.execute(
                         "UPDATE sources SET size = ?, modified = ? WHERE id = ?", (source.size, source.modified, key)
                     )
@@ -124,16 +120,16 @@ class Store:
             folders = tuple(os.fsencode(folder + os.sep) for folder in listing.folders)
             for key, path in db.execute("SELECT id, path FROM sources WHERE NOT listed").fetchall():
                 if path.startswith(folders) and not os.path.lexists(path):
-                    self._forget(key, 0)
+                    self._forget(key)
                     db.execute("DELETE FROM sources WHERE id = ?", (key,))
 
-    def _forget(self, key: int, first_frame: int) -> None:
+    def _forget(self, key: int, which: str = "TRUE") -> None:
         for (frame,) in self._db.execute(
-            "SELECT frame FROM results WHERE source = ? AND frame >= ? AND pictured", (key, first_frame)
+            f"SELECT frame FROM results WHERE source = ? AND {which} AND pictured", (key,)
         ):
             for suffix in (".svg", ".jpg"):
                 (self.folder / (picture_stem(key, frame) + suffix)).unlink(missing_ok=True)
-        self._db.execute("DELETE FROM results WHERE source = ? AND frame >= ?", (key, first_frame))
+        self._db.execute(f"DELETE FROM results WHERE source = ? AND {which}", (key,))
         self._db.execute("UPDATE sources SET complete = 0 WHERE id = ?", (key,))
 
     def resume_at(self, source: Source) -> int | None:
@@ -144,7 +140,9 @@ class Store:
         values = ERROR, self.plan.report, os.fsencode(source.path)
         key, complete, size, lacking, last = self._db.execute(query, values).fetchone()
         if lacking is not None and (source.size >= 0 or size < 0):
-            self._forget(key, lacking)
+            # What lies between kept results stays until it is replaced, or an interruption would leave a hole.
+            kept = f"(SELECT coalesce(max(frame), -1) FROM results WHERE source = {key} AND {self._earlier})"
+            self._forget(key, f"frame >= {lacking} AND frame > {kept}")
             complete, last = False, lacking - 1
         if complete:
             return None
@@ -155,20 +153,23 @@ class Store:
         key = self._begun.pop(source.path) if complete else self._begun[source.path]
         with self._db as db:
             if done is not None:
-                _, frame, status, reason, _ = done.outcome
-                for suffix, data in zip((".svg", ".jpg"), done.report or (), strict=False):
-                    path = self.folder / (picture_stem(key, frame) + suffix)
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(data)
-                row = key, frame, status, printable(reason), done.report is not None, *done.summary()
-                db.execute(
-                    "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*row, csv_rows(done.blocks, self.plan.columns)),
-                )
+                self._record(key, done)
             db.execute("UPDATE sources SET complete = ? WHERE id = ?", (complete, key))
         if (now := time.monotonic()) > self._next_export:  # Keep the files fresh, for a fortieth of the time.
             self._export_tables()
             self._next_export = time.monotonic() + max(40 * (time.monotonic() - now), 1)
+
+    def _record(self, key: int, done: Done) -> None:
+        _, frame, status, reason, _ = done.outcome
+        for suffix, data in zip((".svg", ".jpg"), done.report or (), strict=False):
+            path = self.folder / (picture_stem(key, frame) + suffix)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        pictured, rows = done.report is not None, csv_rows(done.blocks, self.plan.columns)
+        keep = f"UPDATE results SET pictured = pictured OR ? WHERE source = ? AND frame = ? AND {self._earlier}"
+        if not self._db.execute(keep, (pictured, key, frame)).rowcount:
+            row = key, frame, status, printable(reason), pictured, *done.summary(), rows, self._run
+            self._db.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def counts(self) -> dict[str, int]:
         """Of this run's files, by status, with those that earlier runs did."""
@@ -178,6 +179,17 @@ class Store:
             )
         )
 
+    def earlier(self) -> int:
+        """How many images or tables have rows that an earlier version made."""
+        return int(self._db.execute(f"SELECT count(*) FROM results WHERE {self._earlier}").fetchone()[0])
+
+    def notice(self, remedy: str) -> str:
+        count = self.earlier()
+        return (
+            f"the rows of {count} input{'s' * (count > 1)} in {self.folder} are from an earlier version of cvfit. "
+            f"They are kept, with any new columns empty; {remedy} does them again"
+        )
+
     def _export_tables(self) -> None:
         with (
             replacing(self.folder / "status.csv") as a,
@@ -185,11 +197,12 @@ class Store:
             a.open("wb") as statuses,
             b.open("wb") as lines,
         ):
-            lines.write(csv_header(self.plan.columns))
+            lines.write(csv_header(self._columns))
             statuses.write(b"source,frame,status,reason\n")
-            for name, frame, status, reason, rows in self._db.execute(
-                f"SELECT name, frame, status, reason, rows {_IN_ORDER}"
+            for name, frame, status, reason, rows, run in self._db.execute(
+                f"SELECT name, frame, status, reason, rows, run {_IN_ORDER}"
             ):
+                rows = in_columns(rows, self._runs[run].columns, self._columns)
                 lines.write(with_source(rows, os.fsdecode(name), frame))
                 statuses.write(f"{source_cell(os.fsdecode(name))},{frame},{status},{csv_cell(reason)}\n".encode())
 
@@ -205,7 +218,7 @@ class Store:
             if self.report:
                 from cvfit.overlay.report import write_report
 
-                write_report(self.folder / "report.html", self._report_rows())
+                write_report(self.folder / "report.html", self._report_rows(), self.earlier())
 
 
 def picture_stem(key: int, frame: int) -> str:

@@ -78,7 +78,11 @@ def run(
                 shared.overlay, [Path(first.path), shared.mask, *also_read], shared.overwrite, overlay == ".mp4"
             )
         executor, workers = stack.enter_context(_workers(shared, files > 1 or streamed))
-        store = stack.enter_context(opened(shared.out, plan, options, shared.overwrite, listing))
+        store = stack.enter_context(
+            opened(shared.out, plan, options, options.keys() - shared.defaulted, shared.overwrite, listing)
+        )
+        if store is not None and store.earlier():
+            say(store.notice("--overwrite"))
         show = Printer(shared.layout, plan.columns).add if store is None else lambda done: None
         draw = stack.enter_context(_overlay_writer(shared.overlay, (rate or 5) / frames.step))
         total = len(range(length)[frames.start : frames.stop : frames.step]) or None if streamed else files

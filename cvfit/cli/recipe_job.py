@@ -24,6 +24,7 @@ def recipe_job(path: Path, shared: Shared, options: dict[str, Any]) -> tuple["Re
         settings, entries = read_recipe(path)
     if shared.unit is None:
         shared = dataclasses.replace(shared, pixel_size=settings.get("pixel_size"), unit=settings.get("unit"))
+    shared = dataclasses.replace(shared, defaulted=shared.defaulted - settings.keys())
     own = {name: settings[name] for name in ("gamma", "white_level") if name in settings}
     return RecipeJob(scope_of(shared), entries, own | {"camera": camera_of(settings.get("camera"))} | options), shared
 

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from typer import BadParameter
+from typer import BadParameter, Context
 
 from cvfit.cli import options as o
 from cvfit.cli.messages import reported
@@ -33,6 +33,7 @@ class Shared:
     recursive: o.Recursive = False
     jobs: o.Jobs = None
     scheduler: o.Scheduler = None
+    defaulted: frozenset[str] = frozenset()  # No option itself: those of the command that were not given.
 
     def __post_init__(self) -> None:
         if self.report and self.out is None:
@@ -49,14 +50,21 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     """Turns a first parameter `shared` into the options above, and errors into one line."""
     own = dict(inspect.signature(function).parameters)
     common = dict(inspect.signature(Shared).parameters) if own.pop("shared", None) else {}
+    common.pop("defaulted", None)
 
     @functools.wraps(function)
-    def wrapper(**given: Any) -> None:
-        first = [Shared(**{name: given.pop(name) for name in common})] if common else []
+    def wrapper(context: Context, **values: Any) -> None:
+        defaulted = frozenset(name for name in values if not _was_typed(context, name))
+        first = [Shared(**{name: values.pop(name) for name in common}, defaulted=defaulted)] if common else []
         with reported():
-            function(*first, **given)
+            function(*first, **values)
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (own | common).values()]
+    parameters.append(inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context))
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
+
+
+def _was_typed(context: Context, name: str) -> bool:
+    return getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"

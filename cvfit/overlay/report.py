@@ -10,8 +10,11 @@ from cvfit.io.files import replacing
 from cvfit.overlay.svg import SWITCHES
 
 
-def write_report(path: Path, rows: Iterable[list[Any]]) -> None:
-    """Each row: source, frame, its pictures' path without suffix, status, reason, lines, angle, angle_std, rms."""
+def write_report(path: Path, rows: Iterable[list[Any]], earlier: int) -> None:
+    """Each row: source, frame, its pictures' path without suffix, status, reason, lines, angle, angle_std, rms.
+
+    `earlier` of them were found by an earlier version.
+    """
     pages = jinja2.Environment(loader=jinja2.PackageLoader("cvfit.overlay"), autoescape=True)
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
-        file.writelines(pages.get_template("report.html").generate(rows=rows, layers=SWITCHES))
+        file.writelines(pages.get_template("report.html").generate(rows=rows, layers=SWITCHES, earlier=earlier))

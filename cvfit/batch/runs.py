@@ -1,0 +1,45 @@
+"""What made a folder's rows: the version, the options and the columns. Later runs may differ in the first and last."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from cvfit.batch.columns import NUMBERS
+
+_CELL = re.compile(rb',("(?:[^"]|"")*"|[^,]*)')
+
+
+class Run(NamedTuple):
+    version: str
+    options: dict[str, Any]  # each one's value, also where that was the default
+    given: list[str]  # those that the user chose
+    columns: list[str]  # after the standard ones
+
+    @classmethod
+    def from_row(cls, version: str, *texts: str) -> "Run":
+        return cls(version, *map(json.loads, texts))
+
+    def row(self) -> tuple[str, ...]:
+        return self.version, *map(json.dumps, self[1:])
+
+    def conflicts(self, other: "Run") -> list[str]:
+        """The options that the user chose differently. A default that has changed is no choice of theirs."""
+        return [key for key in sorted({*self.given, *other.given}) if self.options.get(key) != other.options.get(key)]
+
+    def is_like(self, other: "Run") -> bool:
+        """Whether the two would write the same rows."""
+        return self._replace(given=[]) == other._replace(given=[])
+
+
+def in_columns(rows: bytes, own: list[str], wanted: list[str]) -> bytes:
+    """Stored rows under another header. Cells move as they are, and new columns stay empty."""
+    if own == wanted:
+        return rows
+    tails, parts = dict[bytes, bytes](), list[bytes]()
+    for row in rows.split(b"\0")[:-1]:
+        numbers = b",".join(row.split(b",", len(NUMBERS))[: len(NUMBERS)])
+        if (tail := row[len(numbers) :]) not in tails:
+            cells = dict(zip(own, _CELL.findall(tail), strict=True))
+            tails[tail] = b"".join(b"," + cells.get(name, b"") for name in wanted) + b"\0"
+        parts += numbers, tails[tail]
+    return b"".join(parts)
