@@ -67,6 +67,10 @@ def fit(
     lines: Annotated[
         Any, Option(parser=o.word_or_count("auto", 1), metavar="N|auto", help="Find up to N lines, or all.")
     ] = None,
+    max_gap: Annotated[float | None, o.size_option("With --lines, split a line at a longer gap.")] = None,
+    min_length: Annotated[
+        float | None, Option(min=0, metavar="NUMBER", help="With --lines, drop shorter ones.")
+    ] = None,
     angle: o.Angle = None,
     loss: Loss = None,
     solver: o.Solver = "svd",
@@ -103,6 +107,8 @@ def fit(
     sampled = next((flag for flag, value in given.items() if value is not None), None)
     if plain and sampled:
         raise BadParameter(f"{sampled} is for RANSAC and {plain} is for a fit to all the points: give one of them")
+    if lines is None and (max_gap, min_length) != (None, None):
+        raise BadParameter("--max-gap and --min-length need --lines N or --lines auto")
     from cvfit.cli import driver
     from cvfit.cli.fit_job import FitJob
 
@@ -213,6 +219,10 @@ def regress(
     method: Method = "ols",
     solver: o.Solver = "svd",
     intercept: Annotated[bool, Option(help="Fit a constant term.")] = True,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's weight: 1 / variance, to any scale.")
+    ] = None,
+    sigma: Annotated[str | None, Option(metavar="S|COLUMN", help="The known standard deviation of y.")] = None,
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     layout: o.Format = None,
@@ -237,4 +247,4 @@ def regress(
         if polynomial
         else {"method": method, "solver": solver, "intercept": intercept}
     )
-    run_regression(table, y, x, options, decimal, sheet, layout, overlay, overwrite)
+    run_regression(table, y, x, options, weights, sigma, decimal, sheet, layout, overlay, overwrite)

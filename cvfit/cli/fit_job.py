@@ -1,6 +1,5 @@
 """The job of `cvfit fit`: an image's features, or a table's rows, to lines."""
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import cvfit
 from cvfit.batch.columns import value_of
 from cvfit.batch.findings import Finding, block_of
 from cvfit.cli.jobs import Scope
+from cvfit.cli.options import as_number
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
 from cvfit.core.words import METHODS
@@ -26,6 +26,8 @@ class FitJob:
     ransac: bool | None
     threshold: float | None
     lines: int | str | None
+    max_gap: float | None
+    min_length: float | None
     angle: tuple[float, ...] | None
     loss: str | None
     solver: str
@@ -69,7 +71,7 @@ class FitJob:
         if self.scope.roi is not None or self.scope.mask is not None:
             raise ValueError("--roi and --mask are for images, and this is a table")
         chosen, others = self.columns.split(",") if self.columns else [], [self.group, self.weights]
-        others += [name for name in (self.sigma or "").split(",") if name and _number(name) is None]
+        others += [name for name in (self.sigma or "").split(",") if name and as_number(name) is None]
         table = Table(path, chosen or ["x", "y"], self.decimal, self.sheet)
         if len(chosen) not in (0, 2):
             raise ValueError(f"--columns takes two columns, X,Y, not {self.columns!r}")
@@ -79,13 +81,13 @@ class FitJob:
             "weights": self.weights and table.numbers([table.find(self.weights)])[:, 0],
         }
         groups = table.texts(table.find(self.group)) if self.group else None
-        finding = self._finding(table.numbers(xy), bool(self.ransac), False, errors, groups)
+        finding = self._finding(table.numbers(xy, gaps=bool(self.ransac)), bool(self.ransac), False, errors, groups)
         return finding._replace(labels=(table.name(xy[1]), table.name(xy[0])) if table.names else ())
 
     def _sigma(self, table: "Table | None") -> Any:
         if self.sigma is None:
             return None
-        parts = [(name, _number(name)) for name in self.sigma.split(",")]
+        parts = [(name, as_number(name)) for name in self.sigma.split(",")]
         if len(parts) > 2 or (table is None and any(value is None for _, value in parts)):
             raise ValueError(f"--sigma takes one or two numbers, or columns of a table, not {self.sigma!r}")
         values: list[Any] = [
@@ -128,11 +130,13 @@ class FitJob:
         options: dict[str, Any] = {"method": method, "angle": self.angle, "rng": self.rng}
         if self.lines is None:
             return cvfit.ransac_line(points, self.threshold, **options)
+        options |= {"max_gap": self.max_gap, "min_length": self.min_length}
         lines, labels = cvfit.ransac_lines(
             points, self.threshold, max_lines=self.lines if isinstance(self.lines, int) else None, **options
         )
         if not len(lines):
-            raise NoLineError(f"no line has more support among the {len(points)} points than chance gives")
+            long = f" of length {self.min_length:g} or more" if self.min_length else ""
+            raise NoLineError(f"no line{long} has more support among the {len(points)} points than chance gives")
         return lines, labels
 
     def _rows(self, results: list[Any], names: list[str], in_pixels: bool) -> Finding:
@@ -146,10 +150,3 @@ class FitJob:
                 extras |= {"group": names[k] if names else None, "unit": self.scope.unit}
                 blocks.append(whole._replace(numbers=whole.numbers[k : k + 1], dof=whole.dof[k : k + 1], extras=extras))
         return Finding(blocks, drawn=results)
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text) if math.isfinite(float(text)) else None
-    except ValueError:
-        return None

@@ -26,6 +26,14 @@ def numbers(shape: str) -> Callable[[str], tuple[float, ...]]:
     return parse
 
 
+def as_number(text: str) -> float | None:
+    """For an option that takes a number or a column's name: None for the name."""
+    try:
+        return float(text) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None
+
+
 def above_zero(text: str) -> float:
     (value,) = numbers("a number")(str(text))
     if value <= 0:

@@ -12,7 +12,7 @@ from cvfit.core.errors import NoLineError, positive
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
-from cvfit.geometry.points import Features, finite_points
+from cvfit.geometry.points import Features, as_points, finite_rows
 from cvfit.overlay.shapes import View
 
 _ZOOMED_SIZE, _LARGEST_ZOOMED_SIZE = 1000, 2000  # output pixels
@@ -46,11 +46,13 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
         result, points = [], result
     listed = result if isinstance(result, list | tuple) else [result]
     items = list(result.items()) if isinstance(result, Mapping) else [("", item) for item in listed]
-    given = np.empty((0, 2)) if points is None else finite_points(points)
+    given = np.empty((0, 2)) if points is None else as_points(points)
     labels = np.zeros(len(given), int) if inliers is None else np.asarray(inliers)
     if (points is not None and labels.shape != (len(given),)) or labels.dtype.kind not in "biu":
         raise ValueError(f"inliers must be a mask or labels for the {len(given)} points, not of shape {labels.shape}")
     labels = np.zeros(0, int) if points is None else labels.astype(int) - (labels.dtype == bool)
+    _, given, finite = finite_rows(given)  # RANSAC lets such rows keep their places, but they cannot be drawn.
+    labels = labels if finite is None else labels[finite]
 
     found = Subjects([], [], [], given[labels < 0], [], [], [])
     for name, item in items:

@@ -16,6 +16,7 @@ from cvfit.io.tables.layout import find_layout, find_separator, is_comment, odd_
 from cvfit.io.tables.text import table_text
 
 Column = str | int
+_GAP = re.compile(r"|[+-]?(nan|inf|infinity)|#?n/?a", re.IGNORECASE)
 _SUMMARY = re.compile(r"((grand )?totals?|sum|summe|mean|average|median|std ?dev)[:.]?", re.IGNORECASE)
 
 
@@ -137,14 +138,17 @@ class Table:
             self._bad_cell(texts.index(""), column, "")
         return texts
 
-    def numbers(self, columns: Sequence[int]) -> Array:
+    def numbers(self, columns: Sequence[int], gaps: bool = False) -> Array:
+        """With `gaps`, a cell that is empty, or says that it holds no finite number, is NaN and no error."""
         values, marks = np.empty((len(self.rows), len(columns))), np.empty((len(self.rows), len(columns)), np.uint8)
         for j, column in enumerate(columns):
-            cells = self._cells_of(column)
+            cells = self.starts + np.minimum(column, self.widths - 1) if gaps else self._cells_of(column)
             values[:, j], marks[:, j] = self.cells.values[cells], self.cells.marks[cells]
-            for k in np.flatnonzero(np.isnan(values[:, j])).tolist():
+            absent = self.widths <= column  # A row ends at its last cell that is not empty.
+            values[absent, j], marks[absent, j] = np.nan, c.NO_MARK
+            for k in np.flatnonzero(np.isnan(values[:, j]) & ~absent).tolist():
                 values[k, j], marks[k, j] = odd_number(text := self.cells.text(cells[k]))
-                if math.isnan(values[k, j]):
+                if math.isnan(values[k, j]) and not (gaps and _GAP.fullmatch(text)):
                     self._bad_cell(k, column, text)
         for j, column in enumerate(columns):
             grouped = self._grouped(marks[:, j], marks, column)
