@@ -12,7 +12,7 @@ from cvfit.core.order import kth_smallest
 
 _SIGMAS_PER_MEDIAN = 1.4826  # Half of Gaussian noise lies within 1 / 1.4826 standard deviations.
 # The median of residuals that a fit chose to be small understates the noise, by about this many parts in the
-# degrees of freedom for each parameter. Fitted to simulated lines of 5 to 100 points.
+# degrees of freedom for each parameter. Below ten points this errs on the large side, so that none is lost.
 _OPTIMISM = 3.5
 # A threshold in standard deviations: the first keeps 99% of a line in any clutter, the second all but one in 100,000.
 _TIGHTEST, _LOOSEST = 2.5, 4.5

@@ -21,6 +21,7 @@ from cvfit.ransac.segments import select
 BANDS = 60
 _WIDTHS = np.outer(2.0 ** np.arange(BANDS // 2), (1.0, 1.5)).ravel()  # 1, 1.5, 2, 3, 4, 6...
 _WIDEST = 36  # the last band that may be a line. The rest are there to be its flanks.
+_SHAPES = 4 * _WIDEST  # of a band: each width, with either end cut short or not
 _NEXT = 3  # bands farther out, a flank is about as wide as the whole band
 _ONE = 1023 << 1  # the exponent and first mantissa bit of 1.0
 PEAK = 2.0  # A line is this many times as dense as what is next to it. Less is only uneven clutter.
@@ -40,8 +41,8 @@ class Scales(NamedTuple):
 
 @inline
 def evidence_for_a_line(count: int, false_alarms: float) -> float:
-    """Any two of the points make a line, and any third a width for it, of which only so many differ."""
-    return evidence_needed(count * (count - 1) / 2 * min(count - 2, _WIDEST), false_alarms)
+    """Any two of the points make a line, and any third a shape for its band, of which only so many differ."""
+    return evidence_needed(count * (count - 1) / 2 * min(count - 2, _SHAPES), false_alarms)
 
 
 @with_steps

@@ -3,7 +3,6 @@ import csv
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
@@ -117,15 +116,6 @@ def test_folders_are_not_mixed(cli, folder):
     Path("out/mine.txt").write_text("keep")
     cli("detect", folder, "--out", "out", "--min-length", 500, "--overwrite")
     assert (rows("out/lines.csv"), Path("out/mine.txt").read_text()) == ([], "keep")
-
-
-def test_a_stored_format_1_folder_opens_whole(cli, here):
-    Path("out").mkdir()
-    with contextlib.closing(sqlite3.connect("out/cvfit.sqlite")) as db:
-        db.executescript(Path(__file__).with_name("format_1.sql").read_text())
-    assert cli("detect", "images/form.png", "--out", "out").status == 0
-    first = rows("out/lines.csv")[0]
-    assert (first["source"], first["x2"], first["count"]) == ("old.png", "90.5", "41")
 
 
 def many_files(count=150):

@@ -74,11 +74,8 @@ def test_misuse(cli, words):
 def test_tables_groups_and_valid_json(cli):
     table = "part;x;y\n=A1;3;0\n=A1;3;1\nb;0;0\nb;2;1\nb;4;2\nlone;1;1\n"
     run = cli("fit", "-", "--group", "part", stdin=table)
-    assert [(row["group"], row["count"], row["slope"]) for row in run.rows] == [
-        ("'=A1", "2", "inf"),
-        ("b", "3", "0.5"),
-        ("lone", "1", ""),
-    ]
+    assert [(row["group"], row["count"]) for row in run.rows] == [("'=A1", "2"), ("b", "3"), ("lone", "1")]
+    assert [row["slope"] and float(row["slope"]) for row in run.rows] == [np.inf, pytest.approx(0.5), ""]
     assert (run.status, "lone" in run.err) == (1, True)
     lines = cli("fit", "-", "--group", "part", "--format", "jsonl", stdin=table).out.splitlines()
     first = json.loads(lines[0], parse_constant=pytest.fail)
@@ -147,3 +144,36 @@ def test_help_imports_nothing_heavy():
     )
     assert "cvfit fit photo.jpg" in done.stdout
     assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {"numba", "cv2", "numpy"}
+
+
+def as_table(**columns):
+    return "\n".join(",".join(map(str, row)) for row in [columns, *zip(*columns.values(), strict=True)])
+
+
+def test_a_fit_has_the_errors_of_its_slope_and_intercept(cli):
+    run, line = cli("fit", "images/points.csv"), cvfit.fit_line(cvfit.read_points("images/points.csv"))
+    assert column(run, "slope_std") + column(run, "intercept_std") == pytest.approx(
+        [line.slope_std, line.intercept_std]
+    )
+
+
+def test_ransac_takes_gaps_in_a_table_and_in_a_line(cli):
+    x = [*range(12), *range(20, 30), 31, 32, 33, 34, 35]
+    table = as_table(x=x, y=[2 * v + 1 for v in x[:-5]] + ["", "NaN", "-inf", "#N/A", "NA"])
+    assert column(cli("fit", "-", "--ransac", "--overlay", "out.svg", stdin=table), "count") == [22]
+    assert column(cli("fit", "-", "--lines", "auto", "--max-gap", 5, stdin=table), "count") == [12, 10]
+    assert column(cli("fit", "-", "--lines", "auto", "--max-gap", 5, "--min-length", 22, stdin=table), "count") == [12]
+    assert "row 24, column y: the cell is empty" in cli("fit", "-", stdin=table).err
+    assert "'oops' is not a number" in cli("fit", "-", "--ransac", stdin=table + "\n1,oops").err
+    assert cli("fit", "-", "--max-gap", 5, stdin=table).status == 2
+
+
+@pytest.mark.parametrize(("option", "value"), [("weights", "e"), ("sigma", "e"), ("sigma", 0.5)])
+def test_regress_with_errors(cli, rng, option, value):
+    x, y, e = rng.uniform(1, 2, (3, 12))
+    run = cli(
+        "regress", "-", "--y", "y", f"--{option}", value, stdin=as_table(x=x, y=y, **{"e": e} if value == "e" else {})
+    )
+    model = cvfit.fit_linear(x, y, **{option: e if value == "e" else value})
+    np.testing.assert_allclose([column(run, "coef"), column(run, "coef_std")], model.estimates())
+    assert ("reduced_chi2" in run.rows[0]) == (option == "sigma")

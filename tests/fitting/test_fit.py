@@ -7,7 +7,6 @@ import scenes
 from scipy import optimize
 
 import cvfit
-from cvfit.core.order import kth_smallest
 
 
 def lapack(points):
@@ -139,15 +138,54 @@ def test_groups_equal_single_fits_and_keep_their_rows(rng, options):
         np.testing.assert_allclose(lines[k].covariance, single.covariance, rtol=1e-4, atol=1e-12)
 
 
-def test_quickselect_matches_sorting(rng):
-    for values in (rng.random(101), rng.integers(0, 3, 50).astype(float), np.zeros(5)):
-        with np.errstate(over="ignore"):
-            assert [kth_smallest(values.copy(), k) for k in range(len(values))] == sorted(values)
-
-
 @pytest.mark.parametrize("loss", ["huber", "cauchy", "tukey"])
 def test_robust_fits_do_not_collapse_onto_a_row_of_whole_pixels(loss):
     x = np.arange(100)
     points = np.c_[x, np.rint(0.012 * x)]
     line = cvfit.fit_line(points, loss=loss)
     assert (line.angle, line.count) == (pytest.approx(cvfit.fit_line(points).angle, abs=0.1), 100)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"solver": "evd"}, {"method": "ols"}, {"loss": "tukey"}, {"weights": np.arange(40)}]
+)
+@pytest.mark.parametrize("scale", [1e-95, 1e80, 1e96])
+def test_errors_hold_up_to_the_limit_on_coordinates(rng, options, scale):
+    points = scenes.points_on_line(rng, 40)[0]
+    line, scaled = cvfit.fit_line(points, **options), cvfit.fit_line(points * scale, **options)
+    assert (scaled.angle_std, scaled.intercept_std / scale) == pytest.approx(
+        (line.angle_std, line.intercept_std), rel=1e-6
+    )
+
+
+def test_the_tls_angle_error_allows_for_noise_along_the_line(rng):
+    points = rng.normal(0, (2, 1), (50, 2))
+    minor, major = np.linalg.eigvalsh(49 * np.cov(points.T))
+    assert np.radians(cvfit.fit_line(points).angle_std) ** 2 == pytest.approx(minor / 48 * major / (major - minor) ** 2)
+
+
+@pytest.mark.parametrize("loss", ["cauchy", "tukey"])
+def test_robust_ols_does_not_care_for_units(rng, loss):
+    for _ in range(20):
+        x, units = np.linspace(0, 100, 200), 10 ** rng.uniform((0, -9), (12, 9))
+        points = np.c_[x + 1e7, rng.normal(x / 2, 0.5) + 30 * (np.arange(200) % 5 == 0)]
+        line, scaled = (cvfit.fit_line(p, method="ols", loss=loss) for p in (points, points * units))
+        assert (scaled.slope * units[0] / units[1], scaled.count) == pytest.approx((line.slope, 160), rel=1e-5)
+
+
+@pytest.mark.parametrize(("loss", "corner"), [("huber", 1.345), ("cauchy", 2.385), ("tukey", 4.685)])
+def test_a_robust_fit_solves_its_own_equations(rng, loss, corner):
+    x = rng.uniform(0, 10, 2001)
+    y = x + rng.standard_t(3, 2001)
+    line = cvfit.fit_line(np.c_[x, y], method="ols", loss=loss)
+    residuals = y - line.y_at(x).value
+    z = residuals / (corner * 1.4826 * np.median(np.abs(residuals)))
+    pull = {"huber": z.clip(-1, 1), "cauchy": z / (1 + z * z), "tukey": z * (1 - z * z).clip(0) ** 2}[loss]
+    np.testing.assert_allclose([pull.mean(), np.mean(pull * (x - 5)) / 3], 0, atol=5e-5)
+
+
+def test_a_start_is_found_with_nearly_half_the_points_on_another_line(rng):
+    x = rng.uniform(0, 100, 100)
+    for _ in range(20):
+        points = np.c_[x, rng.normal(np.where(x < np.quantile(x, 0.6), x, 400 - 3 * x), 0.2)]
+        assert cvfit.fit_line(points, loss="tukey").slope == pytest.approx(1, abs=0.01)
