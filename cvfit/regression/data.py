@@ -10,13 +10,20 @@ from cvfit.fitting.errors_in_points import as_weights
 from cvfit.geometry.points import as_floats, require_finite
 
 
+class Columns(NamedTuple):
+    """What the user has called the variables. Either may be empty."""
+
+    keys: tuple[Hashable, ...]  # the columns of the data frame that they came from
+    aliases: tuple[Hashable, ...]  # `names=`, or the name of a series
+
+
 class Data(NamedTuple):
     x: Array  # (N, d)
     y: Array
     weights: Array | None  # above 0, with a mean of 1
     variance: float | None  # at a weight of 1, if `sigma` has stated it
     names: tuple[str, ...]
-    keys: tuple[Hashable, ...] | None  # the columns of the data frame that x came from
+    columns: Columns
 
     def row_scales(self, rows: slice) -> Any:
         """Rows times these have equal errors."""
@@ -34,7 +41,8 @@ def as_data(x: Any, y: Any, label: str, names: Sequence[str] | None, weights: An
         )
     require_finite(table, label)
     require_finite(response[:, None], "y")
-    count, keys = table.shape[1], tuple(x.columns) if hasattr(x, "columns") else None
+    count, keys = table.shape[1], tuple(x.columns) if hasattr(x, "columns") else ()
+    aliases = tuple(names) if names is not None else () if getattr(x, "name", None) is None else (x.name,)
     labels = names if names is not None else keys or (["x"] if count == 1 else [f"x{j + 1}" for j in range(count)])
     if len(labels) != count:
         raise ValueError(f"names must hold one name for each of the {count} variables")
@@ -44,7 +52,7 @@ def as_data(x: Any, y: Any, label: str, names: Sequence[str] | None, weights: An
         mean = precisions.mean() if len(precisions) else 1.0
         precisions, variance = precisions / mean, variance and variance / mean
     x, y = frozen(np.ascontiguousarray(table)), frozen(np.ascontiguousarray(response))
-    return Data(x, y, precisions, variance, tuple(map(str, labels)), keys)
+    return Data(x, y, precisions, variance, tuple(map(str, labels)), Columns(keys, aliases))
 
 
 def _precisions(weights: Any, sigma: Any, count: int) -> tuple[Array | None, float | None]:
@@ -63,16 +71,19 @@ def _precisions(weights: Any, sigma: Any, count: int) -> tuple[Array | None, flo
     return (1.0 if weights is None else as_weights(weights, count)) * (least / errors) ** 2, least**2
 
 
-def by_name(x: Any, names: Sequence[str], keys: Sequence[Hashable] | None) -> Any:
+def by_name(x: Any, columns: Columns) -> Any:
     """A model's variables, in its order, out of a data frame, a dict or a frame's row. Anything else stays as it is."""
-    is_row = hasattr(x, "keys") and (isinstance(x, dict) or len(names) > 1)  # Else a series holds one variable.
-    own = list(x.columns) if hasattr(x, "columns") else list(x.keys()) if is_row else None
-    if own is None or (own == list(keys or names) and not isinstance(x, dict)):
+    wanted = columns.keys or columns.aliases
+    if not wanted or not (hasattr(x, "columns") or hasattr(x, "keys")):
         return x
-    for wanted in (keys or names, names):
-        if all(own.count(key) == 1 for key in wanted):
-            return np.stack(np.broadcast_arrays(*(as_floats(x[key], f"x[{key!r}]") for key in wanted)), axis=-1)
-    if keys is None and not isinstance(x, dict) and not set(own) & set(names):
-        return x  # The model has never seen these names, so the order is all there is to go by.
-    wanted, found = (", ".join(map(str, part)) for part in (keys or names, own))
-    raise ValueError(f"x must have each of the model's columns once ({wanted}), but it has {found}")
+    own = list(x.columns if hasattr(x, "columns") else x.keys())
+    is_series = not (hasattr(x, "columns") or isinstance(x, dict))
+    if is_series and len(wanted) == 1 and not (isinstance(wanted[0], str) and wanted[0] in own):
+        return x  # the values of the one variable, not a row
+    for keys in filter(None, columns):
+        if all(own.count(key) == 1 for key in keys):
+            return np.stack(np.broadcast_arrays(*(as_floats(x[key], f"x[{key!r}]") for key in keys)), axis=-1)
+    if not isinstance(x, dict) and (tuple(own) == wanted or not (columns.keys or set(own) & set(wanted))):
+        return x  # Names that are repeated, or that the model has never seen, leave only the order to go by.
+    listed, found = (", ".join(map(str, part)) for part in (wanted, own))
+    raise ValueError(f"x must have each of the model's columns once ({listed}), but it has {found}")

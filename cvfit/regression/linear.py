@@ -48,7 +48,7 @@ def fit_linear(
     check_size(len(data.names) + bool(intercept), len(data.y))
     basis = basis_for(np.eye(len(data.names) + 1, dtype=np.int64)[0 if intercept else 1 :, 1:].copy(), data.x)
     solution = project(data, basis) if how == r.OLS else _total(data, basis, by)
-    return LinearModel(data.names, method, len(data.y), basis, solution, data.variance, data.keys)
+    return LinearModel(data.names, method, len(data.y), basis, solution, data.variance, data.columns)
 
 
 def _total(data: Data, basis: Basis, solver: int) -> Solution:

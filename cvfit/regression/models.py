@@ -1,7 +1,6 @@
 """What `fit_linear` and `fit_polynomial` return."""
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen
 from cvfit.geometry.points import as_floats
-from cvfit.regression.data import by_name
+from cvfit.regression.data import Columns, by_name
 from cvfit.regression.projection import Solution, blocks
 from cvfit.regression.terms import Basis, in_own_units, term_name
 
@@ -46,7 +45,7 @@ class Model:
     _basis: Basis
     _solution: Solution
     _stated: float | None  # the variance that `sigma=` gave
-    _keys: tuple[Hashable, ...] | None  # the columns of the data frame that it was fitted to
+    _columns: Columns
 
     @property
     def rmse(self) -> float:
@@ -99,7 +98,7 @@ class Model:
         return self._apply(x, lambda block: np.linalg.norm(self._root.T @ block, axis=0))
 
     def _variables(self, x: Any) -> Array:
-        return as_floats(by_name(x, self.names, self._keys), "x")
+        return as_floats(by_name(x, self._columns), "x")
 
     def _apply(self, x: Any, function: Any) -> Any:
         array, count = self._variables(x), len(self.names)

@@ -53,4 +53,6 @@ def fit_polynomial(
     if prune:
         powers, candidates = Chooser(data, powers).by_pruning()
     basis = basis_for(np.ascontiguousarray(powers), data.x)
-    return PolynomialModel(data.names, "ols", count, basis, project(data, basis), data.variance, data.keys, candidates)
+    return PolynomialModel(
+        data.names, "ols", count, basis, project(data, basis), data.variance, data.columns, candidates
+    )

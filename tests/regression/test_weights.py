@@ -84,3 +84,12 @@ def test_a_model_of_plain_arrays_goes_by_position_unless_the_names_are_its_own(r
     np.testing.assert_allclose(
         cvfit.fit_polynomial(frame[["a"]], frame.a**2, 2).predict(frame.a), frame.a**2, atol=1e-12
     )
+
+
+def test_a_model_of_one_variable_knows_its_name_and_invents_none(rng):
+    frame = pd.DataFrame(rng.normal(size=(30, 3)), columns=["x2", "x1", "c"])
+    for x in (frame.x1, frame[["x1"]]):
+        model = cvfit.fit_linear(x, 2 * frame.x1)
+        np.testing.assert_allclose(model.predict(frame), 2 * frame.x1)
+        assert model.predict(frame.iloc[3]) == pytest.approx(2 * frame.x1[3])
+    np.testing.assert_allclose(cvfit.fit_linear(frame.to_numpy(), frame.x2).predict(frame), frame.x2)
