@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cvfit.calipers.results import Measurement
+from cvfit.core.compiled import Array
 from cvfit.overlay import shapes as s
 from cvfit.overlay.backdrop import backdrop, drawable
 from cvfit.overlay.panels import measurement_panels, model_panels, plain, rgb
@@ -19,6 +20,7 @@ from cvfit.overlay.subjects import Subjects, extent_of, subjects_of, view_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_FLAT, _FLAT_FOR_OLS = 200, 50  # times as long as high
 _NOMINAL_SIZE = 700  # pixels that the axes are taken to span, to stretch and thin the residuals
 _DASHES: dict[str, Any] = {"": "-", "dashed": "--", "dotted": ":"}
 
@@ -37,6 +39,7 @@ def plot(
 ) -> "Axes":
     """What `draw` shows, with equal scales so that perpendicular looks perpendicular. Returns the main axes.
 
+    Points whose x and y differ hugely in extent, such as times and volts, get a scale for each.
     Without `ax`, a measurement also gets its brightness profile and its residuals along the line.
     A model from `fit_linear` or `fit_polynomial` gets its band, its residuals and its candidates;
     its `points` are the pair `(x, y)`, or an array with y as the last column.
@@ -55,14 +58,13 @@ def plot(
         ax = measurement_panels(result, figure) if isinstance(result, Measurement) else figure.add_subplot()
         zoom = True if zoom is None and isinstance(result, Measurement) else zoom
     if image is None:
-        style = style_of(residuals, magnify, 1.0, "px" if subjects.searches else "")
+        unlike = _in_unlike_units(subjects)
+        style = style_of(residuals, (magnify or 1.0) if unlike else magnify, 1.0, "px" if subjects.searches else "")
         _show(ax, scene_of(subjects, _data_view(subjects), style), False)
         ax.autoscale_view()
         if subjects.searches:
             ax.yaxis.set_inverted(True)
-        # Perpendicular has no meaning for OLS, whose axes may differ in units by any factor.
-        squashed = not 0.02 < np.ptp(ax.get_xlim()) / np.ptp(ax.get_ylim()) < 50
-        if not (squashed and all(fit.line.method == "ols" for fit in subjects.fits)):
+        if not unlike:
             ax.set_aspect("equal", adjustable="datalim")
         return ax
     pixels = drawable(image)
@@ -82,8 +84,20 @@ def plot(
     return ax
 
 
+def _in_unlike_units(subjects: Subjects) -> bool:
+    """Whether equal scales would flatten the points. OLS has no use for right angles, so it gives up sooner."""
+    if not subjects.fits or subjects.searches:
+        return False
+    short, long = sorted(np.ptp(_places(subjects), axis=0))
+    return bool(long > short * (_FLAT_FOR_OLS if all(fit.line.method == "ols" for fit in subjects.fits) else _FLAT))
+
+
+def _places(subjects: Subjects) -> Array:
+    return np.concatenate([extent_of(subjects), subjects.loose, *(fit.used for fit in subjects.fits)])
+
+
 def _data_view(subjects: Subjects) -> View:
-    places = np.concatenate([extent_of(subjects), subjects.loose, *(fit.used for fit in subjects.fits)])
+    places = _places(subjects)
     low, span = (places.min(axis=0), np.ptp(places, axis=0).max() or 1.0) if len(places) else (np.zeros(2), 1.0)
     return View(low[0] - span / 4, low[1] - span / 4, 1.5 * span, 1.5 * span, _NOMINAL_SIZE / span / 1.1)
 

@@ -91,3 +91,9 @@ def test_plots(rng, points):
     ax.figure.canvas.draw()
     np.testing.assert_allclose(ax.lines[-1].get_ydata(), model.predict(ax.lines[-1].get_xdata()))
     assert len(ax.figure.axes) == 3
+
+
+def test_a_plot_in_unlike_units_shows_the_readings(rng):
+    points = np.c_[1e9 * np.arange(100), rng.normal(3.3, 0.01, 100)]
+    ax = cvfit.plot(cvfit.fit_line(points), points=points)
+    assert (ax.get_aspect(), ax.get_ylim()) == ("auto", pytest.approx((3.3, 3.3), abs=0.05))
