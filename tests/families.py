@@ -53,6 +53,25 @@ def level_and_rounded(rng):
     )
 
 
+def logged(rng):
+    """A slow drift read to three decimals, maybe in single precision, with a code or zeros for missing readings."""
+    t, digit = np.arange(len(anywhere(rng, 30))), 0.001
+    slope, noise = rng.choice([0, 1]) * rng.uniform(-1, 1) * 300 * digit / len(t), digit * rng.uniform(0.4, 3)
+    points = np.c_[t, rng.normal(3.3 + slope * t, noise).round(3)]
+    lost = (rng.random(len(t)) if rng.random() < 0.5 else t / len(t)) < rng.uniform(0, 0.3)
+    points[lost, 1] = rng.choice([0, -999, 5])
+    truth = np.array([[(at, 3.3 + slope * at) for at in t[~lost][[0, -1]]]])
+    return Scene(points.astype(rng.choice(["f4", "f8"])), truth, 1.5 * noise + digit / 2)
+
+
+def standards(rng):
+    """A few standards, each read a few times to about the last digit."""
+    x = np.repeat(rng.choice([(1, 2, 5, 10, 20, 50), (0, 2, 4, 6, 8, 10), (1, 2, 4, 8, 16, 32)]), rng.integers(2, 6))
+    slope, noise = rng.uniform(0.05, 0.15), rng.uniform(0.001, 0.003)
+    points = np.c_[x, rng.normal(slope * x, noise).round(3)].astype(rng.choice(["f4", "f8"]))
+    return Scene(points, np.array([[(at, slope * at) for at in (x[0], x[-1])]]), 2 * noise)
+
+
 def repeated(rng):
     x = anywhere(rng)
     points, truth, _ = readings(rng, x, rng.normal(0, 1, len(x)), 0, rng.uniform(0, 0.4))
@@ -134,8 +153,8 @@ def exact(rng):
 
 
 ONE_LINE = [
-    replicates, replicates_in_clutter, rounded, level_and_rounded, repeated, even_noise, heavy_tails, one_sided,
-    growing_noise, with_a_gap, in_clutter, with_a_heap, with_far_strays, unlike_units, few, exact,
+    replicates, replicates_in_clutter, rounded, level_and_rounded, standards, repeated, even_noise, heavy_tails,
+    one_sided, growing_noise, with_a_gap, in_clutter, with_a_heap, with_far_strays, unlike_units, few, exact,
 ]  # fmt: skip
 
 

@@ -186,7 +186,7 @@ class Store:
     def notice(self, remedy: str) -> str:
         count = self.earlier()
         return (
-            f"the rows of {count} input{'s' * (count > 1)} in {self.folder} are from an earlier version of cvfit. "
+            f"the rows of {count} result{'s' * (count > 1)} in {self.folder} are from an earlier version of cvfit. "
             f"They are kept, with any new columns empty; {remedy} does them again"
         )
 

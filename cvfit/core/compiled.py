@@ -81,6 +81,14 @@ def _look_up(method: Callable[..., Any]) -> Callable[..., Any]:
     return functools.wraps(method)(lambda record, *_: getattr(record.instance_class, method.__name__, None))
 
 
+@inline
+def rows_of(points: Array) -> int:
+    """`len` of `(N, 2)` points. A loop up to this vectorises, as the compiler then knows their stride."""
+    if points.shape[1] != 2:
+        raise AssertionError
+    return len(points)
+
+
 def _call_llvm(name: str, flags: tuple[str, ...]) -> Callable[..., Any]:
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         kind = args[0].type
@@ -99,6 +107,6 @@ fused: Callable[[float, float, float], float] = intrinsic(lambda _, a, b, c: (a(
 
 def frozen(array: Array) -> Array:
     """A read-only view. Results hold these, and kernels compile once for a caller's arrays."""
-    view: Array = np.asarray(array).view()
-    view.setflags(False)  # Not writeable. By position, as the keyword would cost a tenth of a small fit.
+    view: Any = np.asarray(array).view()
+    view.setflags(False)  # Not writeable. By position, as the keyword would cost twice as much.
     return view

@@ -29,6 +29,8 @@ def robust_scale(sizes: Array, fitted: int) -> float:
     Each can bring one residual to zero, so the median is taken half a rank higher for every second one.
     """
     count = len(sizes)
+    if not count:
+        return math.nan
     median = kth_smallest(sizes, min((count + fitted // 2) // 2, count - 1))
     return _SIGMAS_PER_MEDIAN * median * (1 + _OPTIMISM * fitted / max(count - fitted, 1))
 

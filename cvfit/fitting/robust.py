@@ -10,10 +10,10 @@ from cvfit.core.order import median, random_index
 from cvfit.core.statistics import robust_scale
 from cvfit.fitting.search import NO_AXIS, NO_CANDIDATE, Candidate, Effort, Pairs, search
 from cvfit.geometry import record as r
-from cvfit.geometry.lattice import lattice_of, least_noise
+from cvfit.geometry.lattice import Lattice, lattice_of, least_noise
 from cvfit.geometry.moments import Axis, axis_of
 from cvfit.geometry.refit import CAUCHY, CUTOFF, HUBER, TUKEY, TUNING, Loss, refit, residual, residual_unit, reweigh
-from cvfit.geometry.solve import FITTED, NO_DIRECTION, SVD, describe, fit, redescribe
+from cvfit.geometry.solve import FITTED, NO_DIRECTION, OUT_OF_RANGE, SVD, describe, fit, redescribe
 from cvfit.geometry.uncertainty import widen
 from cvfit.geometry.york import state_errors, york_axis, york_start
 
@@ -62,7 +62,7 @@ def _bulk_radius(points: Array, scratch: Array, axis: Axis) -> float:
 
 @step
 def _robust_axis(
-    points: Array, variances: Array | None, weights: Array, axis: Axis, method: int, kind: int
+    points: Array, variances: Array | None, weights: Array, lattice: Lattice, axis: Axis, method: int, kind: int
 ) -> tuple[Axis, Loss]:
     """Alternate between the scale and the refit. `axis` is the plain fit."""
     scorer = LeastMedian(points, variances, method, weights[:_START_SAMPLE])
@@ -70,7 +70,7 @@ def _robust_axis(
     axis = start.axis if start.merit > scorer.score(axis, 0.0).merit else axis
     radius = _bulk_radius(points, weights, axis)
     unit = abs(residual_unit(variances, 0, axis, method))
-    least, loss = unit * least_noise(points, lattice_of(points), axis, 2 * radius), Loss(kind, 0.0, math.inf)
+    least, loss = unit * least_noise(points, lattice, axis, 2 * radius), Loss(kind, 0.0, math.inf)
     for attempt in range(_MOST_SCALES):
         if attempt == 1:  # The axis now runs from the middle of the points, and no longer from one of them.
             radius = _bulk_radius(points, weights, axis)
@@ -104,7 +104,7 @@ def _sandwich(points: Array, variances: Array | None, weights: Array, axis: Axis
     return pull / squares * (total / max(stiffness, _LEAST_STIFFNESS * total)) ** 2 if squares > 0 else 1.0
 
 
-@step
+@kernel
 def _fit_group(record: Array, points: Array, variances: Array | None, weights: Array, method: int, kind: int) -> int:
     for i in range(len(points)):
         weights[i] = 1.0 if variances is None else 1 / (variances[i, 0] + variances[i, 1])
@@ -119,7 +119,7 @@ def _fit_group(record: Array, points: Array, variances: Array | None, weights: A
     if variances is not None:
         axis = york_axis(points, variances, weights, york_start(points, variances, weights, axis))
     if kind != NO_LOSS and len(points) > 3:
-        axis, loss = _robust_axis(points, variances, weights, axis, method, kind)
+        axis, loss = _robust_axis(points, variances, weights, lattice_of(points), axis, method, kind)
     describe(record, points, weights, axis, method)
     if variances is not None:
         state_errors(record, points, variances, weights, axis)
@@ -130,7 +130,7 @@ def _fit_group(record: Array, points: Array, variances: Array | None, weights: A
             points, variances, weights, axis, method, Loss(CUTOFF, loss.corner * TUNING[TUKEY] / TUNING[kind], math.inf)
         )
         redescribe(record, points, weights, axis, method)
-    return FITTED
+    return FITTED if np.isfinite(record[: r.COUNT]).all() else OUT_OF_RANGE
 
 
 @kernel

@@ -15,6 +15,7 @@ class Candidate(NamedTuple):
     width: float  # Its support lies this far to each side.
 
 
+_PROGRESS = 1.02  # times the best merit so far: a line is refitted for as long as it gains this much
 NO_AXIS = Axis(0.0, 0.0, math.nan, math.nan)
 NO_CANDIDATE = Candidate(-math.inf, 0.0, NO_AXIS, 0.0)
 
@@ -48,11 +49,12 @@ def search(sampler: Sampler, scorer: Scorer, effort: Effort) -> Candidate:
     needed = _trials(sampler.success(share), effort.miss)
     while trial < needed:
         axis = sampler.draw(effort.seed, trial, share)
-        while not math.isnan(axis.dx):  # Refit for as long as that gives a new best.
+        while not math.isnan(axis.dx):
             found = scorer.score(axis, best.merit)
             if not found.merit > best.merit:
                 break
-            best, axis, share = found, scorer.refit(found), max(found.share, effort.faintest)
+            axis = scorer.refit(found) if found.merit > _PROGRESS * best.merit else NO_AXIS
+            best, share = found, max(found.share, effort.faintest)
             needed = _trials(sampler.success(share), effort.miss)
         trial += 1
     return best

@@ -10,7 +10,7 @@ from cvfit.io.files import replacing
 from cvfit.overlay.svg import SWITCHES
 
 
-def write_report(path: Path, rows: Iterable[list[Any]], earlier: int) -> None:
+def write_report(path: Path, rows: Iterable[list[Any]], earlier: int = 0) -> None:
     """Each row: source, frame, its pictures' path without suffix, status, reason, lines, angle, angle_std, rms.
 
     `earlier` of them were found by an earlier version.

@@ -39,18 +39,16 @@ _FALSE_ALARMS, _LAST_MISS = 0.01, 0.01
 def edge_runs(edges: Features, rules: Rules) -> Iterator[Array]:
     """The rows of one edge after another. Normals keep crossing edges apart, so that is enough."""
     points, strength = finite_points(edges.points), frozen(np.ascontiguousarray(edges.strength))
-    if len(points) <= _FEWEST or (points == points[0]).all():
-        return
     grid, free = make_grid(points, finite_points(edges.normals, "normals"), strength), np.ones(len(points), bool)
-    while True:
-        # A hasty search may fail by bad luck, so it does not have the last word.
-        for miss in (rules.miss, _LAST_MISS) if rules.miss > _LAST_MISS else (rules.miss,):
-            effort = Effort(min(_FAINTEST / len(points), 1.0), miss, rules.seed + int(free.sum()))
-            if len(rows := _take_edge(grid, free, float(edges.smoothing), rules.threshold, rules.limit, effort)):
-                break
-        else:
+    miss = rules.miss
+    while grid is not None:
+        effort = Effort(min(_FAINTEST / len(points), 1.0), miss, rules.seed + int(free.sum()))
+        rows = _take_edge(grid, free, float(edges.smoothing), rules.threshold, rules.limit, effort)
+        if len(rows):
+            yield grid.rows[rows]
+        elif miss <= _LAST_MISS:
             return
-        yield grid.rows[rows]
+        miss = rules.miss if len(rows) else _LAST_MISS  # A hasty search may fail by bad luck.
 
 
 class Run(NamedTuple):
@@ -108,17 +106,17 @@ def _take_edge(grid: Grid, free: Array, smoothing: float, threshold: float, limi
     if not best.merit > 0:
         return rows[:0]
     run = _follow(runs, best.axis, 2 * best.width, band)
-    if _evidence(grid, run, smoothing) <= evidence_needed(count, _FALSE_ALARMS):
+    if run.size < _FEWEST or _evidence(grid, run, smoothing) <= evidence_needed(count, _FALSE_ALARMS):
         return rows[:0]
-    for _ in range(0 if threshold else 2):  # The second time, the noise is that of the points that the first kept.
-        if run.size >= _FEWEST:
-            run = _follow(runs, run.axis, 2 * max(-run.low, run.high), _own_band(runs, run))
-    own = rows[: run.size if run.size >= _FEWEST else 0].copy()
-    for row in own:
-        free[row] = False
+    for _ in range(2):  # The second time, the noise is that of the points that the first kept.
+        run = _follow(runs, run.axis, 2 * max(-run.low, run.high), threshold or _own_band(runs, run))
+        if run.size < _FEWEST:
+            return rows[:0]
+    own = rows[: run.size].copy()
     # Its strays, whichever way they face, must not come back as a second line.
-    for k in range(gather(grid, free, run.axis, run.low, run.high, grid.spacing, 0.0, rows) if len(own) else 0):
-        free[rows[k]] = False
+    for taken in (own, rows[: gather(grid, free, run.axis, run.low, run.high, grid.spacing, 0.0, rows)]):
+        for row in taken:
+            free[row] = False
     return own
 
 
@@ -137,19 +135,21 @@ def _follow(runs: Runs, axis: Axis, reach: float, band: float) -> Run:
 @step
 def _unbroken(runs: Runs, axis: Axis, reach: float, band: float) -> Run:
     """The best stretch within reach. Its points end up in `runs`."""
-    points, rows, slot = runs.grid.points, runs.rows, _SLOT * runs.grid.spacing
-    count, slots = gather(runs.grid, runs.free, axis, -reach, reach, band, _ALIGNED, rows), runs.slots
-    for k in range(int(2 * reach / slot) + 2):
+    points, rows, places, slot = runs.grid.points, runs.rows, runs.weights, _SLOT * runs.grid.spacing
+    count = gather(runs.grid, runs.free, axis, -reach, reach, band, _ALIGNED, rows)
+    slots = runs.slots[: int(2 * reach / slot) + 1]
+    for k in range(len(slots)):
         slots[k] = -_GAP_COST
-    for i in rows[:count]:
-        k = int((along(axis, points[i, 0], points[i, 1]) + reach) / slot)
-        slots[k] = max(slots[k], 1 - 0.5 * (across(axis, points[i, 0], points[i, 1]) / band) ** 2)
-    (first, last, gain), size, low, high = best_run(slots[: int(2 * reach / slot) + 2]), 0, math.inf, -math.inf
-    for i in rows[:count]:
-        position = along(axis, points[i, 0], points[i, 1])
-        if first <= int((position + reach) / slot) <= last:
-            rows[size], runs.near[size, 0], runs.near[size, 1] = i, points[i, 0], points[i, 1]
-            size, low, high = size + 1, min(low, position), max(high, position)
+    for i in range(count):
+        x, y = points[rows[i], 0], points[rows[i], 1]
+        places[i] = k = min(int((along(axis, x, y) + reach) / slot), len(slots) - 1)
+        slots[k] = max(slots[k], 1 - 0.5 * (across(axis, x, y) / band) ** 2)
+    (first, last, gain), size, low, high = best_run(slots), 0, math.inf, -math.inf
+    for i in range(count):
+        if first <= places[i] <= last:
+            x, y = points[rows[i], 0], points[rows[i], 1]
+            rows[size], runs.near[size, 0], runs.near[size, 1] = rows[i], x, y
+            size, low, high = size + 1, min(low, along(axis, x, y)), max(high, along(axis, x, y))
     return Run(gain, size, axis, low, high)
 
 
@@ -164,6 +164,6 @@ def _own_band(runs: Runs, run: Run) -> float:
 @step
 def _evidence(grid: Grid, run: Run, smoothing: float) -> float:
     """In noise a crest takes a new direction every stretch. Where they are dense, one on either side may take over."""
-    blur, margin = max(smoothing, 1 / _STRETCH), _MARGIN * grid.spacing
-    cover = len(grid.rows) * grid.spacing * blur / ((grid.width + margin) * (grid.height + margin))
+    blur, (width, height) = max(smoothing, _SLOT / _STRETCH), grid.size
+    cover = len(grid.rows) * blur / ((width / grid.spacing + _MARGIN) * (height / grid.spacing + _MARGIN))
     return count_evidence(run.gain * _SLOT / (_STRETCH * blur), 0.0, max(_BY_CHANCE, 2 * cover))

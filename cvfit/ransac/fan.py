@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f64, step, u32, u64, with_steps
+from cvfit.core.compiled import Array, f64, rows_of, step, u32, u64, with_steps
 from cvfit.core.order import random_index
 from cvfit.fitting.search import NO_AXIS
 from cvfit.geometry import record as r
@@ -58,13 +58,12 @@ class Fan(NamedTuple):
 def _vote(fan: Fan, voters: Array, origin: Axis, count: int) -> None:
     frame, limit, sectors, votes = fan.frame, fan.limit, fan.sectors, fan.votes
     least_cosine = max(math.cos(min(limit.reach + LEEWAY, math.pi)), 0.0)
-    if voters.shape[1] == 2:
-        for i in range(len(voters)):
-            x, y = voters[i, 0] - origin.x, voters[i, 1] - origin.y
-            u, v = x * frame.dx + y * frame.dy, (y * frame.dx - x * frame.dy) * fan.stretch
-            turn = (v if u >= 0 else -v) / (abs(u) + abs(v))  # From -1 to 1, like the angle but far quicker.
-            allowed = (x * limit.dx + y * limit.dy) ** 2 >= least_cosine**2 * (x * x + y * y)
-            sectors[i] = np.int32((turn + 1) * (count / 2)) & (count - 1) if allowed & (turn >= -1) else count
+    for i in range(rows_of(voters)):
+        x, y = voters[i, 0] - origin.x, voters[i, 1] - origin.y
+        u, v = x * frame.dx + y * frame.dy, (y * frame.dx - x * frame.dy) * fan.stretch
+        turn = (v if u >= 0 else -v) / (abs(u) + abs(v))  # From -1 to 1, like the angle but far quicker.
+        allowed = (x * limit.dx + y * limit.dy) ** 2 >= least_cosine**2 * (x * x + y * y)
+        sectors[i] = np.int32((turn + 1) * (count / 2)) & (count - 1) if allowed & (turn >= -1) else count
     for k in range(count + 1):
         votes[k] = 0
     for i in range(len(voters)):

@@ -20,8 +20,9 @@ _ONE_SIDED = 0.8  # An edge has a brighter side if nine in ten of its normals ag
 def fitted(points: Any, labels: Array, rules: Rules) -> Array:
     """A record for each label, which is NaN if its points hold no line."""
     records, rows = fit_lines(points, labels, method=METHODS[rules.method])._record.copy(), labels >= 0
-    for k in range(0 if rules.limit is ANY_ANGLE else len(records)):
-        keep_within_limit(records[k], as_points(points)[labels == k], rules)
+    if rules.limit is not ANY_ANGLE:
+        for k, record in enumerate(records):
+            keep_within_limit(record, as_points(points)[labels == k], rules)
     if has_normals(points) and not points.strokes:
         normals, labels = points.normals[rows], labels[rows]
         sides = np.sign(normals[:, 1] * records[labels, r.DX] - normals[:, 0] * records[labels, r.DY])

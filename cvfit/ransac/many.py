@@ -17,6 +17,7 @@ from cvfit.ransac.labels import claim, joined, split
 from cvfit.ransac.peel import peel
 from cvfit.ransac.rules import Rules, rules_of
 from cvfit.ransac.sample import distinct_points
+from cvfit.ransac.verdict import Judge
 
 MOST_LINES = 2000
 _MISS = 0.03
@@ -75,7 +76,7 @@ def ransac_lines(
 def _point_labels(points: Array, rules: Rules) -> Array:
     labels, best = np.full(len(points), -1), np.full(len(points), -np.inf)
     if len(points) > 2:
-        for k, (segment, _) in _numbered(peel(distinct_points(points, len(points), rules.seed), rules)):
+        for k, (segment, _) in _numbered(peel(Judge(distinct_points(points, len(points), rules.seed), rules))):
             claim(points, segment, rules.threshold or segment.threshold, k, labels, best)
     return labels
 

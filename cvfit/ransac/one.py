@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.core.compiled import Array, kernel
+from cvfit.core.compiled import Array, kernel, rows_of
 from cvfit.core.errors import NoLineError
 from cvfit.core.words import METHODS
-from cvfit.fitting.fit import fit_line, refuse
+from cvfit.fitting.fit import fit_line
+from cvfit.fitting.search import Candidate, Effort, Pairs, search
 from cvfit.geometry import record as r
 from cvfit.geometry import solve
 from cvfit.geometry.angles import ANY_ANGLE, excess
@@ -22,8 +23,12 @@ from cvfit.ransac.final import fitted, keep_within_limit
 from cvfit.ransac.peel import peel
 from cvfit.ransac.rules import Rules, rules_of
 from cvfit.ransac.sample import SAMPLE, distinct_points
+from cvfit.ransac.scorers import Consensus
+from cvfit.ransac.segments import Segment, outline
+from cvfit.ransac.verdict import Judge
 
 _MISS = 1e-3
+_FAINTEST_CONSENSUS = 0.04  # of the points: for a fainter line, pairs are slower than the search without a threshold
 _MOST_REFITS = 30
 _MARGINAL = 0.25  # of the threshold: points this near it show how many come and go with the line
 _LEAST_HOLD = 0.25  # With a threshold far inside the noise, the widening would have no bound.
@@ -72,26 +77,45 @@ def _edge_line(edges: Features, rules: Rules) -> tuple[Line, Array] | None:
 
 
 def _point_line(points: Array, rules: Rules) -> tuple[Line, Array] | None:
-    sample, best = distinct_points(points, SAMPLE, rules.seed), None
-    if len(sample) < 2:
-        refuse(solve.ONE_POINT, points)
-    if len(sample) == 2:
+    sample = distinct_points(points, SAMPLE, rules.seed)
+    if len(sample) < 3:
         line = fit_line(points, method=METHODS[rules.method])
         return (line, np.ones(len(points), bool)) if excess(rules.limit, axis_of(line._record)) <= 0 else None
-    for segment, bound in peel(sample, rules):
-        best = segment if best is None or segment.size > best.size else best
-        if best.size >= bound:
-            break
+    best = (rules.threshold and _by_consensus(sample, rules)) or _dominant(sample, rules._replace(threshold=0.0))
     if best is None:
         return None
     threshold = rules.threshold or best.threshold / (abs(best.axis.dx) if rules.method == r.OLS else 1.0)
-    record = np.empty(r.SIZE)
-    if (status := _settle(record, points, best.axis, rules.method, threshold)) != solve.FITTED:
-        refuse(status, points)
+    record = np.zeros(r.SIZE)
+    status = _settle(record, points, best.axis, rules.method, threshold)
     inliers = _claim(record, points, rules.method, threshold)
+    if status != solve.FITTED or record[r.COUNT] < 3:
+        raise NoLineError(f"a threshold of {threshold:g} holds no line, as the noise is about {best.sigma:.2g}")
     if rules.limit is not ANY_ANGLE:
         keep_within_limit(record, points[inliers], rules)
     return Line(record), inliers
+
+
+def _by_consensus(sample: Array, rules: Rules) -> Segment | None:
+    """The most points within the threshold. None if they are faint or a clump, or it is far from their noise."""
+    found = _best_consensus(sample, rules, Effort(_FAINTEST_CONSENSUS, rules.miss, rules.seed))
+    segment = outline(sample, found.axis, found.width)
+    return segment if found.share >= _FAINTEST_CONSENSUS and Judge(sample, rules).is_line(segment, sample) else None
+
+
+def _dominant(sample: Array, rules: Rules) -> Segment | None:
+    """The first line, or a larger one if that was only a part of its band."""
+    best = None
+    for segment, whole in peel(Judge(sample, rules)):
+        best = segment if best is None or segment.size > best.size else best
+        if best.size >= whole:
+            break
+    return best
+
+
+@kernel
+def _best_consensus(points: Array, rules: Rules, effort: Effort) -> Candidate:
+    scorer = Consensus(points, np.empty(len(points)), rules.threshold, rules.method, rules.limit)
+    return search(Pairs(points), scorer, effort)
 
 
 @kernel
@@ -106,11 +130,10 @@ def _settle(record: Array, points: Array, axis: Axis, method: int, threshold: fl
 def _claim(record: Array, points: Array, method: int, threshold: float) -> Array:
     """The line's own inliers. Points near the threshold come and go with it, which widens its errors."""
     axis, inliers, count, marginal = axis_of(record), np.empty(len(points), np.bool_), 0, 0
-    if points.shape[1] == 2:
-        for i in range(len(points)):
-            z = abs(residual(points, None, i, axis, method)) / threshold
-            inliers[i] = z <= 1
-            count, marginal = count + (z <= 1), marginal + (abs(z - 1) < _MARGINAL)
+    for i in range(rows_of(points)):
+        z = abs(residual(points, None, i, axis, method)) / threshold
+        inliers[i] = z <= 1
+        count, marginal = count + (z <= 1), marginal + (abs(z - 1) < _MARGINAL)
     record[r.COUNT] = count
     widen(record, 1 / max(1 - marginal / (2 * _MARGINAL * max(count, 1)), _LEAST_HOLD) ** 2)
     return inliers

@@ -1,42 +1,48 @@
 """The lines among plain points, one after another: search, grow, look inside, judge, and set the points aside."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from cvfit.core.compiled import Array, kernel
-from cvfit.fitting.search import Candidate, Effort, Pairs, search
+from cvfit.fitting.search import NO_CANDIDATE, Candidate, Effort, search
 from cvfit.geometry.angles import AngleLimit
 from cvfit.geometry.lattice import NO_LATTICE
 from cvfit.geometry.moments import UPRIGHT, Axis
 from cvfit.ransac.fan import FEWEST_SECTORS, Fan
-from cvfit.ransac.rules import Rules
 from cvfit.ransac.sample import SAMPLE, bulk
-from cvfit.ransac.scorers import Consensus, Scales, band_about, evidence_for_a_line, make_bands
-from cvfit.ransac.segments import Segment, grow, outline, select
-from cvfit.ransac.verdict import SURELY_THIN, Judge
+from cvfit.ransac.scorers import Scales, evidence_for_a_line, make_bands
+from cvfit.ransac.segments import Segment, grow, select
+from cvfit.ransac.verdict import SURELY_THIN, Judge, is_a_group_of
 
-_FAINTEST, _FEWEST = 0.01, 8  # A line is waited for if it has this share of the points, and this many,
+_FAINTEST, _FEWEST = 0.01, 10  # A line is waited for if it has this share of the points, and this many,
 _FAIR_SHARE = 0.2  # or else this share, of a handful.
 _PROMISING = 100.0  # false alarms: a band gains that much by being fitted and cut to its ends
 _WIDEST = 0.1  # of the length: a wider band would stand out from an evenly filled square, by its corners
 _THINNER = 2.0  # times, for a line inside a band to be more than that band's own middle
 _MOST_ZOOMS = 10  # Each sees bands from a half to a millionth as wide as the last.
+_FLANKS_INSIDE = 3.0  # standard deviations, side to side: farther out, a bell thins out by itself
 # Inside a line, a quick look is enough: for a fair share of a thin bell that is to be the only line, else less.
 _FAINTEST_INSIDE, _MISS_INSIDE, _POINTS_INSIDE = 0.04, 0.05, 50
-_FALSE_SPLITS = 0.05  # Splitting a true line costs more than a miss.
+_FALSE_SPLITS = 0.005  # Splitting a true line costs more than a miss.
 
 
-def peel(points: Array, rules: Rules) -> Iterator[tuple[Segment, int]]:
-    """Each line among distinct, shuffled points, with the size of the band in which it was found."""
-    if len(points) < 3:
-        return
-    judge, free, aside = Judge(points, rules), points, list[Array]()
-    while len(free) > 2 and (found := _next_segment(free, judge, rules)):
-        segment, good = found[0], judge.accepts(found[0], free)
+def peel(judge: Judge) -> Iterator[tuple[Segment, int]]:
+    """Each line among the judge's distinct, shuffled points, with the size of the band in which it was found."""
+    free, lines, aside = judge.points, list[Segment](), list[Array]()
+    while len(free) > 2:
+        (sample, length), rules = bulk(free[:SAMPLE]), judge.rules
+        effort = Effort(min(max(_FAINTEST, _FEWEST / len(free)), _FAIR_SHARE), rules.miss, rules.seed + len(free))
+        scales = Scales(length, min(*judge.lattice, _WIDEST * length / 2) / 2, _WIDEST * length)
+        found = _best_band(sample, UPRIGHT, 1.0, rules.limit, scales, _PROMISING, effort)
+        if not found.merit > 0:
+            return
+        band = grow(free, found.axis, found.width, NO_LATTICE if rules.threshold else judge.lattice)
+        segment = _innermost(band, found.width, free, judge, effort)
+        good = judge.is_line(segment, free) and (not (lines or aside) or judge.is_new(segment, lines))
         if good:
-            yield found
+            lines.append(segment)
+            yield segment, band.size
         box = segment.axis, segment.low, segment.high, max(segment.threshold, rules.threshold)
         taken, free = select(free, *box, True), select(free, *box, False)
         if not len(taken):
@@ -47,66 +53,64 @@ def peel(points: Array, rules: Rules) -> Iterator[tuple[Segment, int]]:
             free, aside = np.concatenate([free, *aside]), []
 
 
-def _next_segment(free: Array, judge: Judge, rules: Rules) -> tuple[Segment, int] | None:
-    sample, length = bulk(free[:SAMPLE])
-    effort = Effort(min(max(_FAINTEST, _FEWEST / len(sample)), _FAIR_SHARE), rules.miss, rules.seed + len(free))
-    scales = Scales(length, min(*judge.lattice, _WIDEST * length / 2) / 2, _WIDEST * length)
-    if rules.single and rules.threshold:
-        found = _best_consensus(sample, rules, scales, effort)
-    else:
-        found = _best_band(sample, UPRIGHT, 1.0, rules.limit, scales, _PROMISING, effort)
-    if not found.merit > 0:
-        return None
-    if rules.single and found.width <= rules.threshold:
-        segment = outline(free, found.axis, found.width)
-        return segment, segment.size
-    outer = grow(free, found.axis, found.width, NO_LATTICE if rules.threshold else judge.lattice)
-    return _innermost(outer, found.width, free, judge, effort), outer.size
-
-
-def _innermost(outer: Segment, width: float, free: Array, judge: Judge, effort: Effort) -> Segment:
+def _innermost(band: Segment, width: float, free: Array, judge: Judge, effort: Effort) -> Segment:
     """Close parallels, the steps of a stair, and a line with its strays in unlike units are one fat band at first."""
     for _ in range(_MOST_ZOOMS):
-        is_line = judge.is_thin(outer)
-        if outer.exact or (is_line and _THINNER * outer.sigma <= judge.rules.threshold):
+        if band.exact:
             break
-        found = _look_inside(outer, min(outer.sigma, width) / _THINNER, is_line, free, judge.rules, effort)
+        if judge.is_thin(band):
+            inner = _inside_a_line(band, free, judge, effort.seed)
+        else:
+            inner = _inside_a_cloud(band, width, free, judge, effort)
+        if inner is None:
+            break
+        band, width = inner, inner.sigma
+    return band
+
+
+def _inside_a_line(line: Segment, free: Array, judge: Judge, seed: int) -> Segment | None:
+    """A thinner line that takes this one's place."""
+    if _THINNER * line.sigma <= judge.rules.threshold:
+        return None
+    plain = judge.rules.single and not line.even and line.spread > SURELY_THIN * line.sigma
+    effort = Effort(_FAIR_SHARE if plain else _FAINTEST_INSIDE, _MISS_INSIDE, seed)
+    own = _points_of(line, free)[: int(_POINTS_INSIDE / effort.faintest)]
+    scales = Scales(_FLANKS_INSIDE * line.sigma, judge.rounding(line) / 2, line.sigma / _THINNER)
+    found = _best_band(own, line.axis, line.spread / line.sigma, judge.rules.limit, scales, _FALSE_SPLITS, effort)
+    if not found.merit > 0:
+        return None
+    inner, row = (grow(free, found.axis, found.width, lattice) for lattice in (judge.lattice, NO_LATTICE))
+    for part in (inner, row) if judge.is_one_of_many_rows(row, line) else (inner,):
+        if _THINNER * part.sigma <= line.sigma and not is_a_group_of(part, line) and judge.is_line(part, free):
+            return part
+    return None
+
+
+def _inside_a_cloud(cloud: Segment, width: float, free: Array, judge: Judge, effort: Effort) -> Segment | None:
+    """Anything thinner. A band that grows back into the whole cloud may still hide a thinner one."""
+    own, stretch = _points_of(cloud, free)[:SAMPLE], max(cloud.spread / cloud.sigma, 1.0)
+    for _ in range(_MOST_ZOOMS):
+        scales = Scales(_FLANKS_INSIDE * cloud.sigma, 0.0, min(width, cloud.sigma) / _THINNER)
+        found = _best_band(own, cloud.axis, stretch, judge.rules.limit, scales, _PROMISING, effort)
         if not found.merit > 0:
             break
-        inner, width = grow(free, found.axis, found.width, NO_LATTICE), found.width
-        if _THINNER * inner.sigma <= outer.sigma and (not is_line or judge.replaces(inner, outer, free)):
-            outer, width = inner, math.inf
-        elif is_line:
-            break
-    return outer
+        for lattice in (judge.lattice, NO_LATTICE):  # Evenly spaced rows look like rounding, and may be lines.
+            if _THINNER * (inner := grow(free, found.axis, found.width, lattice)).sigma <= cloud.sigma:
+                return inner
+        width = found.width
+    return None
 
 
-def _look_inside(band: Segment, widest: float, is_line: bool, free: Array, rules: Rules, effort: Effort) -> Candidate:
-    size, false_alarms = SAMPLE, _PROMISING
-    if is_line:
-        doubtful = band.even or band.spread < SURELY_THIN * band.sigma or not rules.single
-        effort = Effort(_FAINTEST_INSIDE if doubtful else _FAIR_SHARE, _MISS_INSIDE, effort.seed)
-        size, false_alarms = int(_POINTS_INSIDE / effort.faintest), _FALSE_SPLITS
-    own = select(free, band.axis, band.low, band.high, band.threshold, True)[:size]
-    scales = Scales(3 * band.sigma, 0.0, widest)  # Flanks must not reach out of the band's bulk.
-    return _best_band(own, band.axis, max(band.spread / band.sigma, 1.0), rules.limit, scales, false_alarms, effort)
+def _points_of(band: Segment, points: Array) -> Array:
+    return select(points, band.axis, band.low, band.high, band.threshold, True)
 
 
 @kernel
 def _best_band(
     points: Array, frame: Axis, stretch: float, limit: AngleLimit, scales: Scales, false_alarms: float, effort: Effort
 ) -> Candidate:
+    if len(points) < 3 or not scales.widest > 0:
+        return NO_CANDIDATE
     bands = make_bands(points, scales, evidence_for_a_line(len(points), false_alarms))
     votes = np.empty(len(points) + FEWEST_SECTORS + 1, np.int32)
     return search(Fan(points, limit, frame, stretch, bands.weights, bands.places, votes), bands, effort)
-
-
-@kernel
-def _best_consensus(points: Array, rules: Rules, scales: Scales, effort: Effort) -> Candidate:
-    """The best line at the threshold, with a band that shows it: a wider one if the threshold cuts into its noise."""
-    scorer = Consensus(points, np.empty(len(points)), rules.threshold, rules.method, rules.limit)
-    best, needed = search(Pairs(points), scorer, effort), evidence_for_a_line(len(points), _PROMISING)
-    narrow = Scales(scales.length, 0.0, min(best.width, scales.widest))
-    if not best.merit > 0 or band_about(points, best.axis, -math.inf, math.inf, narrow, needed).merit > 0:
-        return best
-    return band_about(points, best.axis, -math.inf, math.inf, scales, needed)

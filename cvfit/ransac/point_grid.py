@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, kernel, step
+from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.core.order import counting_sort, kth_smallest, median
 from cvfit.geometry.moments import Axis, across, along
 
@@ -19,41 +19,29 @@ class Grid(NamedTuple):
     strength: Array
     rows: Array  # where each came from
     starts: Array  # of each cell
-    left: float
-    top: float
-    width: float
-    height: float
+    corner: tuple[float, float]
+    size: tuple[float, float]
+    cells: tuple[int, int]  # across and down
     cell: float
     spacing: float
     longest: float  # No run is longer, however far off a stray point lies.
 
 
-def make_grid(points: Array, normals: Array, strength: Array) -> Grid:
-    (x, y), spacing = points.T, _typical_spacing(points)
-    left, top, width, height = x.min(), y.min(), np.ptp(x), np.ptp(y)
-    diagonal = math.hypot(width, height)
-    cell = max(_CELL * spacing, diagonal / math.sqrt(len(points)) / 2)  # There are never many more cells than points.
-    columns, lines = int(width / cell) + 1, int(height / cell) + 1
-    rows, starts = counting_sort(
-        ((y - top) / cell).astype(int) * columns + ((x - left) / cell).astype(int), columns * lines
-    )
-    with np.errstate(invalid="ignore"):  # A normal of no length fits no line.
-        normals = (normals / np.sqrt(np.einsum("ij,ij->i", normals, normals))[:, None]).take(rows, axis=0)
-    longest = min(diagonal, _CELL * spacing * len(points)) + spacing
-    return Grid(
-        points.take(rows, axis=0),
-        normals,
-        strength[rows],
-        rows,
-        starts,
-        left,
-        top,
-        width,
-        height,
-        cell,
-        spacing,
-        longest,
-    )
+def make_grid(points: Array, normals: Array, strength: Array) -> Grid | None:
+    """None if there are too few distinct points to tell their spacing."""
+    if len(points) <= _NEIGHBOURS or not (spacing := _typical_spacing(points)) < math.inf:
+        return None
+    x, y = points.T
+    corner, size = (x.min(), y.min()), (np.ptp(x), np.ptp(y))
+    cell = max(_CELL * spacing, math.hypot(*size) / math.sqrt(len(x)) / 2)  # There are few more cells than points.
+    column, row = ((x - corner[0]) / cell).astype(int), ((y - corner[1]) / cell).astype(int)
+    cells = int(column.max()) + 1, int(row.max()) + 1
+    rows, starts = counting_sort(row * cells[0] + column, cells[0] * cells[1])
+    lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
+    normals = normals / np.where(lengths > 0, lengths, np.nan)[:, None]  # One of no length fits no line.
+    points, normals, strength = (part.take(rows, axis=0) for part in (points, normals, strength))
+    longest = min(math.hypot(*size), _CELL * spacing * len(x)) + spacing
+    return Grid(points, normals, strength, rows, starts, corner, size, cells, cell, spacing, longest)
 
 
 @kernel
@@ -73,34 +61,26 @@ def _typical_spacing(points: Array) -> float:
 
 
 @step
-def gather(
-    grid: Grid, free: Array, axis: Axis, low: float, high: float, band: float, cosine: float, found: Array
-) -> int:
+def gather(grid: Grid, free: Array, axis: Axis, low: float, high: float, band: float, cosine: float, out: Array) -> int:
     """Collect the free points within `band` of this stretch, whose normals have this cosine with its own."""
-    count, columns, cell = 0, int(grid.width / grid.cell) + 1, grid.cell
-    y1, y2 = axis.y + low * axis.dy - grid.top, axis.y + high * axis.dy - grid.top
-    for row in range(int(max(min(y1, y2) - band, 0.0) / cell), int(min(max(y1, y2) + band, grid.height) / cell) + 1):
-        enter, leave = low, high
+    count, points, normals, (left, top), (columns, lines) = 0, grid.points, grid.normals, grid.corner, grid.cells
+    first, last = _cells(axis.y + low * axis.dy - top, axis.y + high * axis.dy - top, band, grid.cell, lines)
+    for row in range(first, last):
+        enter, leave, y = low, high, top + row * grid.cell - axis.y
         if axis.dy:  # the part of the stretch that passes this row of cells
-            a, b = (
-                (grid.top + row * cell - band - axis.y) / axis.dy,
-                (grid.top + (row + 1) * cell + band - axis.y) / axis.dy,
-            )
-            enter, leave = max(min(a, b), low), min(max(a, b), high)
-        x1, x2 = axis.x + enter * axis.dx - grid.left, axis.x + leave * axis.dx - grid.left
-        left = int(min(max((min(x1, x2) - band) / cell, 0.0), columns - 0.5))
-        right = int(min(max((max(x1, x2) + band) / cell, 0.0), columns - 0.5))
-        for k in range(grid.starts[row * columns + left], grid.starts[row * columns + right + 1]):
-            x, y, facing = (
-                grid.points[k, 0],
-                grid.points[k, 1],
-                grid.normals[k, 1] * axis.dx - grid.normals[k, 0] * axis.dy,
-            )
-            if (
-                abs(across(axis, x, y)) <= band
-                and abs(facing) >= cosine
-                and low <= along(axis, x, y) <= high
-                and free[k]
-            ):
-                found[count], count = k, count + 1
+            a, b = (y - band) / axis.dy, (y + grid.cell + band) / axis.dy
+            enter, leave = min(max(min(a, b), low), high), max(min(max(a, b), high), low)
+        start, end = _cells(axis.x + enter * axis.dx - left, axis.x + leave * axis.dx - left, band, grid.cell, columns)
+        for k in range(grid.starts[row * columns + start], grid.starts[row * columns + end]):
+            near = abs(across(axis, points[k, 0], points[k, 1])) <= band
+            aligned = abs(normals[k, 1] * axis.dx - normals[k, 0] * axis.dy) >= cosine
+            if near and aligned and low <= along(axis, points[k, 0], points[k, 1]) <= high and free[k]:
+                out[count], count = k, count + 1
     return count
+
+
+@inline
+def _cells(a: float, b: float, margin: float, cell: float, count: int) -> tuple[int, int]:
+    """The range of the cells that reach from a to b with a margin, kept inside the grid even if they are NaN."""
+    first, last = (min(a, b) - margin) / cell, (max(a, b) + margin) / cell
+    return int(min(first, count - 1)) if first > 0 else 0, int(min(last, count - 1)) + 1 if last > 0 else 1

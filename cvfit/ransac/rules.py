@@ -14,7 +14,7 @@ class Rules(NamedTuple):
     limit: AngleLimit
     seed: int
     miss: float  # the accepted chance of stopping a search too soon
-    single: bool  # Only the dominant line is wanted. With a threshold, that is the one with most points within it.
+    single: bool  # Only the dominant line is wanted.
 
 
 def rules_of(threshold: float | None, method: str, angle: Any, rng: Any, miss: float, single: bool) -> Rules:

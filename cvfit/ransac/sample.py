@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f64, inline, kernel, larger, u64
+from cvfit.core.compiled import Array, f64, inline, kernel, larger, rows_of, u64
 from cvfit.core.order import kth_smallest, median, random_index
 from cvfit.geometry.moments import Axis
 from cvfit.ransac.segments import select
@@ -54,7 +54,7 @@ def bulk(points: Array) -> tuple[Array, float]:
     for i in range(len(x)):
         x[i] = (points[i, 0] - points[i - 1, 0]) ** 2 + (points[i, 1] - points[i - 1, 1]) ** 2
     far = _FAR * math.sqrt(kth_smallest(x, 3 * len(x) // 4))
-    for i in range(len(points) if points.shape[1] == 2 else 0):
+    for i in range(rows_of(points)):
         longest = larger(longest, (points[i, 0] - centre.x) ** 2 + (points[i, 1] - centre.y) ** 2)
     length = 2 * math.sqrt(longest)
     return (points, length) if length < far else (select(points, centre, -far, far, far, True), far)

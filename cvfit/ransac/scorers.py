@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f64, inline, kernel, larger, smaller, step, u32, with_steps
+from cvfit.core.compiled import Array, f64, inline, kernel, larger, rows_of, smaller, step, u32, with_steps
 from cvfit.core.statistics import count_evidence, evidence_needed
 from cvfit.fitting.search import NO_CANDIDATE, Candidate
 from cvfit.geometry import record as r
 from cvfit.geometry.angles import LEEWAY, AngleLimit, excess
+from cvfit.geometry.lattice import grain_across
 from cvfit.geometry.moments import Axis, across
 from cvfit.geometry.refit import refit_within
-from cvfit.ransac.segments import select
+from cvfit.ransac.segments import Segment, select
 
 BANDS = 60
 _WIDTHS = np.outer(2.0 ** np.arange(BANDS // 2), (1.0, 1.5)).ravel()  # 1, 1.5, 2, 3, 4, 6...
 _WIDEST = 36  # the last band that may be a line. The rest are there to be its flanks.
-_SHAPES = 4 * _WIDEST  # of a band: each width, with either end cut short or not
 _NEXT = 3  # bands farther out, a flank is about as wide as the whole band
 _ONE = 1023 << 1  # the exponent and first mantissa bit of 1.0
 PEAK = 2.0  # A line is this many times as dense as what is next to it. Less is only uneven clutter.
@@ -41,8 +41,8 @@ class Scales(NamedTuple):
 
 @inline
 def evidence_for_a_line(count: int, false_alarms: float) -> float:
-    """Any two of the points make a line, and any third a shape for its band, of which only so many differ."""
-    return evidence_needed(count * (count - 1) / 2 * min(count - 2, _SHAPES), false_alarms)
+    """Any two of the points make a line, and any third a width for it, of which only so many differ."""
+    return evidence_needed(count * (count - 1) / 2 * min(count - 2, _WIDEST), false_alarms)
 
 
 @with_steps
@@ -58,7 +58,7 @@ class Consensus(NamedTuple):
     def score(self, axis: Axis, rival: float) -> Candidate:
         points, width = self.points, self.threshold * (abs(axis.dx) if self.method == r.OLS else 1.0)
         few = int(min(_GLANCE / max(rival, 1.0), 1.0) * len(points))
-        if not width > 0 or excess(self.limit, axis) > LEEWAY:
+        if not width > grain_across(axis, 0.0) or excess(self.limit, axis) > LEEWAY:
             return NO_CANDIDATE
         if 2 * few < len(points) and _consensus(points[:few], axis, width)[0] < _GLANCE / 2:
             return NO_CANDIDATE
@@ -72,10 +72,9 @@ class Consensus(NamedTuple):
 @step
 def _consensus(points: Array, axis: Axis, width: float) -> tuple[float, float]:
     merit = size = 0.0
-    if points.shape[1] == 2:
-        for i in range(len(points)):
-            z = across(axis, points[i, 0], points[i, 1]) / width
-            merit, size = merit + larger(1 - z * z, 0.0), size + (1.0 if z * z <= 1 else 0.0)
+    for i in range(rows_of(points)):
+        z = across(axis, points[i, 0], points[i, 1]) / width
+        merit, size = merit + larger(1 - z * z, 0.0), size + (1.0 if z * z <= 1 else 0.0)
     return merit, size
 
 
@@ -116,27 +115,27 @@ def make_bands(points: Array, scales: Scales, needed: float) -> Bands:
 
 
 @kernel
-def band_about(points: Array, axis: Axis, low: float, high: float, scales: Scales, needed: float) -> Candidate:
-    """The best band along this stretch of a line. The first few of the shuffled points are often enough to show one."""
+def has_a_band(points: Array, segment: Segment, scales: Scales, needed: float) -> bool:
+    """Between the segment's ends. The first few of the shuffled points are often enough to show one."""
     for some in (points[:_FEW], points):
-        found = make_bands(select(some, axis, low, high, math.inf, True), scales, needed).score(axis, 0.0)
-        if found.merit > 0 or len(some) == len(points):
-            break
-    return found
+        beside = select(some, segment.axis, segment.low, segment.high, math.inf, True)
+        if make_bands(beside, scales, needed).score(segment.axis, 0.0).merit > 0:
+            return True
+    return False
 
 
 @step
 def _tally(bands: Bands, axis: Axis, unit: float) -> None:
     """counts[b, side] becomes the number of points on that side within band b. The last holds them all."""
     points, places, counts = bands.points, bands.places, bands.counts
-    for i in range(len(points) if points.shape[1] == 2 else 0):
+    for i in range(rows_of(points)):
         z = across(axis, points[i, 0], points[i, 1]) / unit
         size = smaller(larger(abs(z), 0.75), _WIDTHS[-2])
         places[i] = 2 * ((f64(size).view(np.int64) >> 51) - _ONE + 1) + (z < 0)  # a logarithm, read off the bits
     for band in range(BANDS):
         counts[band, 0] = counts[band, 1] = 0
     for i in range(len(points)):
-        counts[u32(places[i]) >> u32(1), u32(places[i]) & u32(1)] += 1
+        counts[min(u32(places[i]) >> u32(1), u32(BANDS - 1)), u32(places[i]) & u32(1)] += 1
     for band in range(1, BANDS):
         counts[band, 0] += counts[band - 1, 0]
         counts[band, 1] += counts[band - 1, 1]
@@ -153,7 +152,7 @@ def _evidence(counts: Array, band: int, limit: float) -> float:
         outer = band + _NEXT
         near = min(near, _against(counts, band, side, outer))
         enough = counts[band, side] + max(size, _STEADY)
-        while outer < BANDS - 2 and counts[outer, side] < enough and _WIDTHS[outer] < limit:
+        while outer < BANDS - 2 and counts[outer + 1, side] <= enough and _WIDTHS[outer] < limit:
             outer += 1
         far = min(far, _against(counts, band, side, outer))
     return max(near, far)

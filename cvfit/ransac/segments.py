@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, kernel, larger, smaller, step, u64
+from cvfit.core.compiled import Array, kernel, larger, rows_of, smaller, step, u64
 from cvfit.core.order import best_run, kth_smallest
 from cvfit.core.statistics import bell_over_floor, evidence_needed, robust_scale
 from cvfit.geometry.lattice import Lattice, grain_across, least_noise, step_across
 from cvfit.geometry.moments import Axis, across, along, survey
 from cvfit.geometry.refit import refit_within
 
-SURE = 1e-3  # false alarms, in a test that is made once
+_FALSE_STRIPS = 1e-3  # the share of bells that may be taken for even strips
 _WINDOW = 4.0  # thresholds to each side show the floor
 _CORE = 1.5  # standard deviations: among a handful, a stray pulls the first fit, but still lies outside this
 _SETTLED = 0.05  # a relative change of the threshold that moves next to no point
@@ -42,13 +42,12 @@ class Segment(NamedTuple):
 def select(points: Array, axis: Axis, low: float, high: float, width: float, inside: bool) -> Array:
     """The points inside this box, or else those outside it, in their order."""
     chosen, wanted, count = np.empty((len(points), 2)), np.empty(len(points), np.bool_), 0
-    if points.shape[1] == 2:
-        for i in range(len(points)):
-            position, distance = along(axis, points[i, 0], points[i, 1]), across(axis, points[i, 0], points[i, 1])
-            wanted[i] = ((abs(distance) <= width) & (low <= position) & (position <= high)) == inside
-        for i in range(len(points)):
-            chosen[u64(count), 0], chosen[u64(count), 1] = points[i, 0], points[i, 1]
-            count += wanted[i]
+    for i in range(rows_of(points)):
+        position, distance = along(axis, points[i, 0], points[i, 1]), across(axis, points[i, 0], points[i, 1])
+        wanted[i] = ((abs(distance) <= width) & (low <= position) & (position <= high)) == inside
+    for i in range(rows_of(points)):
+        chosen[u64(count), 0], chosen[u64(count), 1] = points[i, 0], points[i, 1]
+        count += wanted[i]
     return chosen[:count]
 
 
@@ -60,7 +59,7 @@ def outline(points: Array, axis: Axis, threshold: float) -> Segment:
     if size < 3:
         return Segment(axis, -math.inf, math.inf, threshold, size, 0.0, 0.0, False, True, False)
     left, right, shared, column = threshold, -threshold, 0, int(abs(axis.dx) > abs(axis.dy))
-    for i in range(size if own.shape[1] == 2 else 0):
+    for i in range(rows_of(own)):
         distance = across(axis, own[i, 0], own[i, 1])
         left, right = smaller(left, distance), larger(right, distance)
     for i in range(len(positions)):
@@ -70,7 +69,7 @@ def outline(points: Array, axis: Axis, threshold: float) -> Segment:
     grain, margin = grain_across(axis, length), length / size / 2  # Each point stands for the stretch about it.
     sigma = math.sqrt(max(seen.moments.yy, 0.0) / (size - 2))
     evidence = size * math.log(_BELL_WIDTH * math.sqrt(seen.moments.yy / size) / (right - left))
-    even = sigma > grain and evidence > evidence_needed(1, SURE)
+    even = sigma > grain and evidence > evidence_needed(1, _FALSE_STRIPS)
     low, high, tied = seen.low - margin, seen.high + margin, 2 * shared > len(positions)
     spread = quartiles / _QUARTILES_APART
     return Segment(axis, low, high, threshold, size, max(sigma, grain), spread, even, sigma <= grain, tied)
@@ -100,7 +99,7 @@ def grow(points: Array, axis: Axis, width: float, lattice: Lattice) -> Segment:
 
 @kernel
 def _distances(points: Array, axis: Axis, scratch: Array) -> Array:
-    for i in range(len(points) if points.shape[1] == 2 else 0):
+    for i in range(rows_of(points)):
         scratch[i] = abs(across(axis, points[i, 0], points[i, 1]))
     return scratch[: len(points)]
 
@@ -113,7 +112,7 @@ def _ends(near: Array, axis: Axis, threshold: float, window: float, rate: float,
     another line crosses. Where there is no clutter, a gap costs nothing.
     """
     low, high, beside = math.inf, -math.inf, 0
-    for i in range(len(near) if near.shape[1] == 2 else 0):
+    for i in range(rows_of(near)):
         position = along(axis, near[i, 0], near[i, 1])
         low, high = smaller(low, position), larger(high, position)
         beside += abs(across(axis, near[i, 0], near[i, 1])) > threshold
@@ -125,6 +124,8 @@ def _ends(near: Array, axis: Axis, threshold: float, window: float, rate: float,
         slots[k] = -half_price / len(near)
     for i in range(len(near)):
         k = int((along(axis, near[i, 0], near[i, 1]) - low) / slot + 0.5)
-        slots[u64(k)] += 1.0 if abs(across(axis, near[i, 0], near[i, 1])) <= threshold else -half_price / beside
+        slots[min(u64(k), u64(len(near) - 1))] += (
+            1.0 if abs(across(axis, near[i, 0], near[i, 1])) <= threshold else -half_price / beside
+        )
     first, last, _ = best_run(slots[: len(near)])
     return low + (first - 0.5) * slot, low + (last + 0.5) * slot

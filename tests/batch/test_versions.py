@@ -105,7 +105,7 @@ def test_an_error_is_tried_again_between_kept_frames(here):
         db.execute("UPDATE results SET rows = ?", (b"0,1,2,3,4,5,6,7,8,9,\0",))
         db.execute("UPDATE results SET status = 'error', rows = X'' WHERE frame = 1")
     for options in ({}, {"report": True}):
-        with pytest.warns(UserWarning, match="3 inputs.*overwrite=True"):
+        with pytest.warns(UserWarning, match="3 results.*overwrite=True"):
             list(run(**options))
         assert [row["frame"] for row in rows() if row["length"] == "9"] == ["0", "2", "3"]
         assert [row["status"] for row in rows("out/status.csv")] == ["ok"] * 4

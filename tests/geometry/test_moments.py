@@ -89,5 +89,24 @@ def test_the_step_across_is_the_spacing_of_the_lattices_own_lines():
 
 def test_a_few_points_one_step_off_are_strays_and_many_are_rounding():
     x = np.arange(100.0)
-    assert least_noise(np.c_[x, 2 * (x > 96)], UPRIGHT) < 1e-12
-    assert least_noise(np.c_[x, 2 * (x > 85)], UPRIGHT) == pytest.approx(0.8)
+    assert least_noise(np.c_[x, x > 96], UPRIGHT) < 1e-12
+    assert least_noise(np.c_[x, x > 85], UPRIGHT) == pytest.approx(0.4)
+    assert least_noise(np.c_[x, x > 2][:4], UPRIGHT) == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_lattice_survives_single_precision_codes_and_printing(rng, dtype):
+    def step_of(values):
+        return lattice.lattice_of(np.c_[values, values].astype(dtype).astype(float)).y
+
+    for count in (12, 40, 400):
+        drift = rng.normal(3.3 + 0.3 * np.arange(count) / count, 0.002).round(3)
+        assert step_of(drift) == pytest.approx(0.001, rel=0.01)
+        assert step_of(np.where(np.arange(count) % 5, drift, -999)) == pytest.approx(0.001, rel=0.01)
+        assert step_of(rng.random(count)) < 1e-5
+    assert step_of((0.004887 * rng.integers(500, 505, 300)).round(3)) == pytest.approx(0.0045, abs=6e-4)
+
+
+def test_what_two_round_numbers_have_in_common_is_no_step():
+    for values, expected in (((20, -999), 1), ((3.3, 0), 0.1), ((0, 10), 1), ((20.1, 20.2), 0.1), ((1, 1.25), 0.25)):
+        assert lattice.lattice_of(np.c_[np.arange(30.0), np.resize(values, 30)]).y == pytest.approx(expected)

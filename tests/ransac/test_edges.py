@@ -55,3 +55,11 @@ def test_a_gap_bridges_dashes_and_rows_that_are_not_finite_are_left_out(rng):
     assert len(cvfit.ransac_lines(strokes, max_gap=40)[0]) == 3
     (line,), labels = cvfit.ransac_lines(strokes, max_gap=80)
     assert (np.abs(line.distance(truth)).max() < 0.1, line.length > 320, labels[9]) == (True, True, -1)
+
+
+@pytest.mark.parametrize("step", [0.01, 0.3, 1, 70])
+def test_oriented_points_in_any_unit_and_of_any_extent(step):
+    for count in range(20, 130):
+        t = step * np.arange(count)
+        corner = np.r_[np.c_[t, 0 * t], np.c_[0 * t - 3 * step, t]], np.repeat([(0, 1), (1, 0)], count, axis=0)
+        assert cvfit.ransac_lines(cvfit.Features(*corner))[0].count.tolist() == [count] * 2

@@ -30,6 +30,15 @@ def test_one_line_is_found_once(family, method):
     assert found.count(False) <= 2
 
 
+@pytest.mark.parametrize("method", ["tls", "ols"])
+@pytest.mark.parametrize("family", [families.logged, families.standards])
+def test_readings_that_line_up_by_rounding_do_not_hide_the_error(family, method):
+    scenes = list(drawn(family, 150))
+    for fit in (dominant, lambda points, method: cvfit.fit_line(points, method="ols", loss="tukey")):
+        ends = [(fit(scene.points, method=method).y_at(scene.truth[0, :, 0]), scene.truth[0, :, 1]) for scene in scenes]
+        assert np.mean([np.abs(found.value - true) <= found.margin() for found, true in ends]) > 0.85
+
+
 @pytest.mark.parametrize("family", families.ONE_LINE)
 def test_one_line_with_a_threshold(family):
     assert sum(not is_right(dominant(scene.points, 3 * scene.tolerance), scene) for scene in drawn(family)) <= 1

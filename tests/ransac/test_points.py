@@ -206,3 +206,31 @@ def test_ols_refuses_columns_that_tls_finds(rng):
     assert sorted(cvfit.ransac_lines(points)[0].center[:, 0]) == pytest.approx((10, 40, 70))
     with pytest.raises(cvfit.NoLineError, match="TLS can"):
         cvfit.ransac_line(points, method="ols")
+
+
+@pytest.mark.parametrize(("level", "code"), [(20, -999), (3.3, 0), (5, 255)])
+def test_a_code_among_constant_readings_is_no_rounding(level, code):
+    good = np.arange(100) % 10 != 3
+    points = np.c_[np.arange(100), np.where(good, level, code)]
+    for method in ("tls", "ols"):
+        np.testing.assert_array_equal(cvfit.ransac_line(points, method=method)[1], good)
+    assert cvfit.fit_line(points, method="ols", loss="tukey").count == 90
+
+
+def test_a_threshold_may_be_generous_or_far_too_small_and_reaches_far_points(rng):
+    x = np.r_[rng.uniform(0, 10, 50), 500, 800, 1000]
+    points = np.c_[x, rng.normal(2 * x, 0.05)]
+    assert cvfit.ransac_line(points, 0.3)[1].all()
+    assert cvfit.ransac_line(np.vstack([points[:40], rng.uniform(0, 20, (10, 2))]), 10)[1][:40].all()
+    with pytest.raises(cvfit.NoLineError, match=r"threshold of 1e-09 holds no line, as the noise is about 0\.0"):
+        cvfit.ransac_line(points, 1e-9)
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e-300])
+def test_distances_too_small_to_square_are_an_error_and_no_crash(rng, scale):
+    tiny = scenes.points_on_line(rng, 60, 0.3)[0] * scale
+    for points in (tiny, cvfit.Features(tiny, np.ones((60, 2)))):
+        with pytest.raises(ValueError, match=r"no line|too close"):
+            cvfit.ransac_line(points)
+    line, truth, _ = scenes.points_on_line(rng, 100)
+    assert np.abs(cvfit.ransac_line(np.vstack([line, tiny]))[0].distance(truth)).max() < 1

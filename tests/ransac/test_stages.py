@@ -116,7 +116,7 @@ def test_the_edge_of_a_cloud_is_no_band_and_nor_is_a_gentle_rise(rng):
     rise = rng.uniform((0, -500), (1000, 500), (40_000, 2))
     rise = np.vstack([rise, rng.uniform((0, -20), (1000, 20), (800, 2))])
     for points in (half, rise):
-        assert not scorers.band_about(points, UPRIGHT, -np.inf, np.inf, scales, 10.0).merit > 0
+        assert not score(scorers.make_bands(points, scales, 10.0), UPRIGHT, 0.0).merit > 0
 
 
 @pytest.mark.parametrize("clutter", [0, 300, 3000])
