@@ -106,8 +106,8 @@ def test_stated_errors_minimise_chi_square(rng, shape):
 
     best, line = optimize.least_squares(residuals, (0, 0), xtol=1e-15, ftol=1e-15), cvfit.fit_line(points, sigma=sigma)
     assert (line.intercept, line.slope, line.reduced_chi2) == pytest.approx((*best.x, 2 * best.cost / 23), rel=1e-6)
-    slope_std = np.sqrt(np.linalg.inv(best.jac.T @ best.jac)[1, 1])
-    assert np.radians(line.angle_std) * (1 + line.slope**2) == pytest.approx(slope_std, rel=1e-4)
+    errors = np.sqrt(np.linalg.inv(best.jac.T @ best.jac).diagonal())
+    assert (line.intercept_std, line.slope_std) == pytest.approx(errors, rel=1e-4)
 
 
 @pytest.mark.parametrize("loss", ["huber", "cauchy", "tukey"])
@@ -189,3 +189,16 @@ def test_a_start_is_found_with_nearly_half_the_points_on_another_line(rng):
     for _ in range(20):
         points = np.c_[x, rng.normal(np.where(x < np.quantile(x, 0.6), x, 400 - 3 * x), 0.2)]
         assert cvfit.fit_line(points, loss="tukey").slope == pytest.approx(1, abs=0.01)
+
+
+def test_a_large_fit_ends_at_its_outermost_points(rng):
+    for _ in range(5):
+        points = rng.random((30_000, 2)) * (100, 30)
+        line = cvfit.fit_line(points)
+        assert line.length == pytest.approx(np.ptp(points @ line.direction), rel=1e-12)
+
+
+def test_weights_under_a_loss_are_only_relative(rng):
+    points = scenes.points_on_line(rng, 200, 0.1, noise=5)[0]
+    plain, weighted = (cvfit.fit_line(points, loss="tukey", weights=w) for w in (None, np.full(200, 9.0)))
+    assert (weighted.angle_std, weighted.dof) == pytest.approx((plain.angle_std, plain.dof), rel=0.03)

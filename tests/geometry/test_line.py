@@ -55,3 +55,9 @@ def test_two_lines_pool_their_freedom_by_welch(rng):
     first, second = (cvfit.fit_line(scenes.points_on_line(rng, count)[0]) for count in (5, 12))
     a, b, angle = first.angle_std**2, second.angle_std**2, first.angle_to(second)
     assert (angle.std**2, angle.dof) == pytest.approx((a + b, (a + b) ** 2 / (a**2 / 3 + b**2 / 10)))
+
+
+def test_the_gap_between_two_lines_does_not_depend_on_which_way_they_run():
+    first, second = (cvfit.fit_line([(x - lean, 0), (x, 50), (x + lean, 100)]) for x, lean in ((0, 0.01), (7, -0.01)))
+    assert first.direction @ second.direction < 0
+    assert first.gap_to(second).value == pytest.approx(7)

@@ -234,3 +234,10 @@ def test_distances_too_small_to_square_are_an_error_and_no_crash(rng, scale):
             cvfit.ransac_line(points)
     line, truth, _ = scenes.points_on_line(rng, 100)
     assert np.abs(cvfit.ransac_line(np.vstack([line, tiny]))[0].distance(truth)).max() < 1
+
+
+def test_a_thin_part_inside_the_dominant_line_does_not_take_its_place(rng):
+    x = rng.uniform(0, 100, 1000)
+    points = np.c_[x, np.where(np.arange(1000) < 700, rng.normal(0, 1.5, 1000), 0.1 * x - 5)]
+    points[700:] = rng.normal(np.linspace((40, -3), (60, 3), 300), 0.02)
+    assert [cvfit.ransac_line(points, rng=seed)[0].slope for seed in range(5)] == pytest.approx([0] * 5, abs=0.02)

@@ -11,6 +11,9 @@ from cvfit.geometry.lattice import NO_LATTICE
 from cvfit.geometry.moments import UPRIGHT, Axis, across, along
 from cvfit.ransac import labels, point_grid, sample, scorers, segments
 from cvfit.ransac.fan import Fan
+from cvfit.ransac.peel import peel
+from cvfit.ransac.rules import rules_of
+from cvfit.ransac.verdict import Judge
 
 
 @kernel
@@ -174,3 +177,28 @@ def test_the_grid_gathers_what_a_full_search_does(rng):
         wanted = facing & (np.abs(across(axis, *points.T)) <= band) & (np.abs(along(axis, *points.T) - 20) <= 110)
         rows = grid.rows[gather(grid, free, axis, -90.0, 130.0, band, 0.5)]
         assert sorted(rows) == sorted(grid.rows[wanted[grid.rows] & free])
+
+
+def test_the_search_waits_for_a_line_only_a_little_better(rng):
+    points = np.c_[rng.random(200), np.r_[[0] * 30, [1] * 36, rng.uniform(2, 3, 134)]]
+    found = [best(Pairs(points), consensus(points, 1e-6), Effort(0.01, 0.05, seed)) for seed in range(300)]
+    assert np.mean([candidate.share < 0.17 for candidate in found]) < 0.05
+
+
+def test_a_valley_is_evidence_even_if_much_lies_beyond_it(rng):
+    points = np.c_[rng.random(80), np.r_[rng.uniform(-0.9, 0.9, 40), rng.uniform(3.1, 3.9, 40)]]
+    bands = scorers.make_bands(points, scorers.Scales(8.0, 0.0, 1.0), 25.0)  # 38 hits in 38 at even odds
+    assert score(bands, UPRIGHT, 0.0).share == pytest.approx(0.5)
+
+
+def test_a_band_that_was_refused_gets_another_turn_after_the_next_line(rng):
+    verdicts = iter([False])
+
+    class Doubter(Judge):
+        def is_line(self, segment, free):
+            return next(verdicts, True) and super().is_line(segment, free)
+
+    t = rng.random(150)
+    points = rng.permutation(rng.normal(np.r_[np.c_[t, t][:100], np.c_[t, 3 - t][100:]], 0.001))
+    found = peel(Doubter(points, rules_of(None, "tls", None, None, 0.01, False)))
+    assert [segment.size for segment, _ in found] == [50, 100]

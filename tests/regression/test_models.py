@@ -99,3 +99,15 @@ def test_few_points_and_a_formula_that_evaluates():
     assert cvfit.fit_polynomial([1, 2, 3, 4], [1.1, 1.9, 3.2, 3.9]).degree == 1
     formula = str(cvfit.fit_polynomial(np.arange(2000, 2020), (np.arange(20) - 3.1) ** 3, 3))
     assert eval(formula[4:].replace("^", "**"), {"x": 2010}) == pytest.approx(6.9**3, rel=1e-4)
+
+
+def test_nearly_collinear_columns_are_refined_to_full_precision(rng):
+    a, b, y = rng.normal(size=(3, 30))
+    x = np.c_[a, a + 1e-11 * b]
+    coef, _ = exact_fit(lambda: np.c_[np.ones(30), x].tolist(), y)
+    np.testing.assert_allclose(cvfit.fit_linear(x, y).estimates()[0], coef, rtol=1e-12)
+
+
+def test_tls_errors_allow_for_noise_in_x_as_a_lines_do(rng):
+    points = rng.normal(0, (2, 1), (60, 2)) @ ((0.8, 0.6), (-0.6, 0.8))
+    assert cvfit.fit_linear(*points.T, method="tls").coef_std[0] == pytest.approx(cvfit.fit_line(points).slope_std)
