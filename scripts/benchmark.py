@@ -112,14 +112,20 @@ def fitting():
 
 
 def ransac():
-    for count, outliers, threshold in ((1000, 0.5, 3), (1000, 0.9, 3), (1000, 0.9, None), (100_000, 0.5, 3)):
+    cases = (1000, 0.5, 3), (1000, 0.5, None), (1000, 0.9, 3), (1000, 0.9, None), (100_000, 0.5, 3)
+    for count, outliers, threshold in cases:
         points = scenes.points_on_line(RNG, count, outliers)[0]
         name = f"`ransac_line`, {count:,} points, {outliers:.0%} outliers{'' if threshold else ', no threshold'}"
         yield name, p(cvfit.ransac_line, points, threshold), "scikit-image", p(ransac_sk, points)
+    distinct = scenes.points_on_line(RNG, 2000, 0.5)[0]
+    twice = p(cvfit.ransac_line, np.repeat(distinct[::2], 2, axis=0))
+    yield "`ransac_line`, 1,000 rows twice each", twice, "2,000 distinct rows", p(cvfit.ransac_line, distinct)
     for size, lines in ((100, 5), (2000, 5)):
         points = np.vstack([scenes.points_on_line(RNG, 2 * size, 0.5)[0] for _ in range(lines)])
         name = f"`ransac_lines`, {lines} lines in {len(points):,} points"
-        yield name, p(cvfit.ransac_lines, points), "scikit-image, repeated", p(ransac_sk, points, lines)
+        for threshold in (3, None):
+            ours, told = p(cvfit.ransac_lines, points, threshold), "" if threshold else ", no threshold"
+            yield name + told, ours, "scikit-image, repeated", p(ransac_sk, points, lines)
 
 
 def models():

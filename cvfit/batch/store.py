@@ -45,7 +45,7 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         self._db = sqlite3.connect(folder / DATABASE, timeout=0.5, check_same_thread=False)
         try:
-            self._open(Run.from_row(*run.row()), overwrite)
+            self._open(Run.from_row(*run.row()), overwrite)  # as it will be read back, so that the two compare
         except BaseException:
             self._db.close()
             raise

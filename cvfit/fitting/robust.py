@@ -126,9 +126,8 @@ def _fit_group(record: Array, points: Array, variances: Array | None, weights: A
     if loss.kind != NO_LOSS:
         widen(record, _sandwich(points, variances, weights, axis, method, loss))
         # Some losses give every point a little weight. The ends, count and rms speak only of those that Tukey's keeps.
-        reweigh(
-            points, variances, weights, axis, method, Loss(CUTOFF, loss.corner * TUNING[TUKEY] / TUNING[kind], math.inf)
-        )
+        strays = Loss(CUTOFF, loss.corner * TUNING[TUKEY] / TUNING[kind], math.inf)
+        reweigh(points, variances, weights, axis, method, strays)
         redescribe(record, points, weights, axis, method)
     return FITTED if np.isfinite(record[: r.COUNT]).all() else OUT_OF_RANGE
 

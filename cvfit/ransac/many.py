@@ -20,7 +20,7 @@ from cvfit.ransac.sample import distinct_points
 from cvfit.ransac.verdict import Judge
 
 MOST_LINES = 2000
-_MISS = 0.03
+_MISS = 0.03  # Any line will do for a turn, so only the faintest is missed this often.
 _ANY_EDGE = 0.9  # When all the edges are wanted their order does not matter, so a search may stop at the first.
 Found = TypeVar("Found")
 
@@ -66,8 +66,9 @@ def ransac_lines(
         labels = joined(array, labels)
     labels = split(array, labels, gap) if gap else labels
     records = fitted(usable, labels, rules)
+    wanted = (records[:, r.COUNT] > 2) & (records[:, r.END] - records[:, r.START] >= shortest)
     order = np.argsort(-records[:, r.COUNT], kind="stable")
-    order = order[records[order, r.END] - records[order, r.START] >= shortest][:max_lines]
+    order = order[wanted[order]][:max_lines]
     ranks = np.full(len(records) + 1, -1)
     ranks[order] = np.arange(len(order))
     return Lines(records[order]), in_place(ranks[labels], finite, -1)

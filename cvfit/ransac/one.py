@@ -27,7 +27,7 @@ from cvfit.ransac.scorers import Consensus
 from cvfit.ransac.segments import Segment, outline
 from cvfit.ransac.verdict import Judge
 
-_MISS = 1e-3
+_MISS = 1e-3  # the chance of stopping before the best line is drawn
 _FAINTEST_CONSENSUS = 0.04  # of the points: for a fainter line, pairs are slower than the search without a threshold
 _MOST_REFITS = 30
 _MARGINAL = 0.25  # of the threshold: points this near it show how many come and go with the line

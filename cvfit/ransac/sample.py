@@ -34,7 +34,7 @@ def distinct_points(points: Array, most: int, seed: int) -> Array:
     for _ in range(count):
         x, y = points[u64(row), 0], points[u64(row), 1]
         row += stride - (count if row + stride >= count else 0)
-        # Without their signs, so that 0 and -0 meet.
+        # Hashed without their signs, so that 0 and -0 meet.
         place = random_index(f64(abs(x)).view(np.uint64) * u64(_MIXER) + f64(abs(y)).view(np.uint64), 0, places)
         while table[place] and not (kept[table[place] - 1, 0] == x and kept[table[place] - 1, 1] == y):
             place = place + 1 if place + 1 < places else 0

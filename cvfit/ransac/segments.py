@@ -55,34 +55,52 @@ def select(points: Array, axis: Axis, low: float, high: float, width: float, ins
 def outline(points: Array, axis: Axis, threshold: float) -> Segment:
     """The segment that the points in this band make, as they are."""
     own = select(points, axis, -math.inf, math.inf, threshold, True)
-    size, seen, positions = len(own), survey(own, None, axis), np.empty(min(len(own), _ENOUGH))
+    size, seen = len(own), survey(own, None, axis)
     if size < 3:
         return Segment(axis, -math.inf, math.inf, threshold, size, 0.0, 0.0, False, True, False)
-    left, right, shared, column = threshold, -threshold, 0, int(abs(axis.dx) > abs(axis.dy))
-    for i in range(rows_of(own)):
-        distance = across(axis, own[i, 0], own[i, 1])
-        left, right = smaller(left, distance), larger(right, distance)
-    for i in range(len(positions)):
-        positions[i], shared = along(axis, own[i, 0], own[i, 1]), shared + (own[i, column] == own[i - 1, column])
-    quarter, length = (len(positions) - 1) // 4, seen.high - seen.low
-    quartiles = kth_smallest(positions, len(positions) - 1 - quarter) - kth_smallest(positions, quarter)
+    length, sigma = seen.high - seen.low, math.sqrt(max(seen.moments.yy, 0.0) / (size - 2))
     grain, margin = grain_across(axis, length), length / size / 2  # Each point stands for the stretch about it.
-    sigma = math.sqrt(max(seen.moments.yy, 0.0) / (size - 2))
-    evidence = size * math.log(_BELL_WIDTH * math.sqrt(seen.moments.yy / size) / (right - left))
-    even = sigma > grain and evidence > evidence_needed(1, _FALSE_STRIPS)
-    low, high, tied = seen.low - margin, seen.high + margin, 2 * shared > len(positions)
-    spread = quartiles / _QUARTILES_APART
+    even, tied = sigma > grain and _is_even(own, axis, seen.moments.yy), _is_tied(own[:_ENOUGH], axis)
+    low, high, spread = seen.low - margin, seen.high + margin, _spread(own[:_ENOUGH], axis)
     return Segment(axis, low, high, threshold, size, max(sigma, grain), spread, even, sigma <= grain, tied)
 
 
 @kernel
+def _spread(own: Array, axis: Axis) -> float:
+    positions, quarter = np.empty(len(own)), (len(own) - 1) // 4
+    for i in range(len(own)):
+        positions[i] = along(axis, own[i, 0], own[i, 1])
+    return (kth_smallest(positions, len(positions) - 1 - quarter) - kth_smallest(positions, quarter)) / _QUARTILES_APART
+
+
+@step
+def _is_even(own: Array, axis: Axis, squares: float) -> bool:
+    """By the likelihood of the narrowest strip that holds the points, over that of their bell."""
+    left, right = math.inf, -math.inf
+    for i in range(rows_of(own)):
+        distance = across(axis, own[i, 0], own[i, 1])
+        left, right = smaller(left, distance), larger(right, distance)
+    evidence = len(own) * math.log(_BELL_WIDTH * math.sqrt(squares / len(own)) / (right - left))
+    return evidence > evidence_needed(1, _FALSE_STRIPS)
+
+
+@step
+def _is_tied(own: Array, axis: Axis) -> bool:
+    """Whether most of the shuffled points have the same coordinate across as the one before them."""
+    shared, column = 0, int(abs(axis.dx) > abs(axis.dy))
+    for i in range(len(own)):
+        shared += own[i, column] == own[i - 1, column]
+    return 2 * shared > len(own)
+
+
+@kernel
 def grow(points: Array, axis: Axis, width: float, lattice: Lattice) -> Segment:
-    """Find the noise, the ends and the line in turn, until they agree."""
-    near, scratch = select(points, axis, -math.inf, math.inf, width, True), np.empty(len(points))
-    core = _CORE * robust_scale(_distances(near[:_ENOUGH], axis, scratch), 0)
-    axis = refit_within(near, scratch[: len(near)], axis, core)
-    sigma, seen = robust_scale(_distances(near[:_ENOUGH], axis, scratch), 2), survey(near, None, axis)
-    threshold, own = max(width, step_across(lattice, axis, seen.high - seen.low)), near
+    """From a band's core, find the noise, the ends and the line in turn, until they agree."""
+    own, scratch = select(points, axis, -math.inf, math.inf, width, True), np.empty(len(points))
+    core = _CORE * robust_scale(_distances(own[:_ENOUGH], axis, scratch), 0)
+    axis = refit_within(own, scratch[: len(own)], axis, core)
+    sigma, seen = robust_scale(_distances(own[:_ENOUGH], axis, scratch), 2), survey(own, None, axis)
+    threshold = max(width, step_across(lattice, axis, seen.high - seen.low))  # An exact row must see its neighbours.
     for _ in range(_MOST_ROUNDS):
         window, length = _WINDOW * threshold, seen.high - seen.low
         near = select(points, axis, -math.inf, math.inf, window, True)
@@ -123,9 +141,7 @@ def _ends(near: Array, axis: Axis, threshold: float, window: float, rate: float,
     for k in range(len(near)):
         slots[k] = -half_price / len(near)
     for i in range(len(near)):
-        k = int((along(axis, near[i, 0], near[i, 1]) - low) / slot + 0.5)
-        slots[min(u64(k), u64(len(near) - 1))] += (
-            1.0 if abs(across(axis, near[i, 0], near[i, 1])) <= threshold else -half_price / beside
-        )
+        k = min(u64((along(axis, near[i, 0], near[i, 1]) - low) / slot + 0.5), u64(len(near) - 1))
+        slots[k] += 1.0 if abs(across(axis, near[i, 0], near[i, 1])) <= threshold else -half_price / beside
     first, last, _ = best_run(slots[: len(near)])
     return low + (first - 0.5) * slot, low + (last + 0.5) * slot
