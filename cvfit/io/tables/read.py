@@ -144,9 +144,11 @@ class Table:
         for j, column in enumerate(columns):
             cells = self.starts + np.minimum(column, self.widths - 1) if gaps else self._cells_of(column)
             values[:, j], marks[:, j] = self.cells.values[cells], self.cells.marks[cells]
-            absent = self.widths <= column  # A row ends at its last cell that is not empty.
-            values[absent, j], marks[absent, j] = np.nan, c.NO_MARK
-            for k in np.flatnonzero(np.isnan(values[:, j]) & ~absent).tolist():
+            unread = np.isnan(values[:, j])
+            if gaps:  # A row ends at its last cell that is not empty.
+                absent = self.widths <= column
+                values[absent, j], marks[absent, j], unread[absent] = np.nan, c.NO_MARK, False
+            for k in np.flatnonzero(unread).tolist():
                 values[k, j], marks[k, j] = odd_number(text := self.cells.text(cells[k]))
                 if math.isnan(values[k, j]) and not (gaps and _GAP.fullmatch(text)):
                     self._bad_cell(k, column, text)
