@@ -64,8 +64,8 @@ def run_batch(
     def outcomes() -> Iterator[Outcome]:
         options = {"job": identity_of(job), "frames": identity_of(frames)}
         with contextlib.closing(listing), opened(out, plan, options, options, overwrite, listing) as store:
-            if store is not None and store.earlier():
-                warnings.warn(store.notice("overwrite=True"), stacklevel=2)
+            if store is not None and (notice := store.notice("overwrite=True")):
+                warnings.warn(notice, stacklevel=2)
             yield from (step.done.outcome for step in steps(listing, plan, executor, workers, store) if step.done)
 
     return outcomes()

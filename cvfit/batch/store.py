@@ -179,12 +179,14 @@ class Store:
             )
         )
 
-    def earlier(self) -> int:
+    def _earlier_count(self) -> int:
         """How many images or tables have rows that an earlier version made."""
         return int(self._db.execute(f"SELECT count(*) FROM results WHERE {self._earlier}").fetchone()[0])
 
     def notice(self, remedy: str) -> str:
-        count = self.earlier()
+        """What to tell the user about such rows: nothing if there are none."""
+        if not (count := self._earlier_count()):
+            return ""
         return (
             f"the rows of {count} result{'s' * (count > 1)} in {self.folder} are from an earlier version of cvfit. "
             f"They are kept, with any new columns empty; {remedy} does them again"
@@ -218,7 +220,7 @@ class Store:
             if self.report:
                 from cvfit.overlay.report import write_report
 
-                write_report(self.folder / "report.html", self._report_rows(), self.earlier())
+                write_report(self.folder / "report.html", self._report_rows(), self._earlier_count())
 
 
 def picture_stem(key: int, frame: int) -> str:

@@ -81,8 +81,8 @@ def run(
         store = stack.enter_context(
             opened(shared.out, plan, options, options.keys() - shared.defaulted, shared.overwrite, listing)
         )
-        if store is not None and store.earlier():
-            say(store.notice("--overwrite"))
+        if store is not None and (notice := store.notice("--overwrite")):
+            say(notice)
         show = Printer(shared.layout, plan.columns).add if store is None else lambda done: None
         draw = stack.enter_context(_overlay_writer(shared.overlay, (rate or 5) / frames.step))
         total = len(range(length)[frames.start : frames.stop : frames.step]) or None if streamed else files

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f64, inline, kernel, step, u64
+from cvfit.core.compiled import Array, f64, inline, kernel, rows_of, step, u64
 from cvfit.core.statistics import count_evidence, evidence_needed
 from cvfit.detection import pieces as p
 from cvfit.detection.blocks import BLOCK
@@ -62,9 +62,8 @@ def _fit(record: Array, points: Array, weights: Array, piece: Array, axis: Axis,
     middle, half = (first + last) / 2, abs(last - first) / 2
     inner = max(half - 1 - 2 * smoothing, 0.7 * half)
     reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, 3 * rms + 0.02, math.inf))
-    if points.shape[1] == 2:
-        for i in range(len(points)):
-            weights[i] *= f64(abs(along(axis, points[i, 0], points[i, 1]) - middle) <= inner)
+    for i in range(rows_of(points)):
+        weights[i] *= f64(abs(along(axis, points[i, 0], points[i, 1]) - middle) <= inner)
     seen = survey(points, weights, axis)
     if seen.used < max(len(points) / 2, 3):
         reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, math.inf, math.inf))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f64, inline, larger, smaller, step
+from cvfit.core.compiled import Array, f64, inline, larger, rows_of, smaller, step
 from cvfit.geometry import record as r
 
 
@@ -127,14 +127,13 @@ def survey(points: Array, weights: Array | None, frame: Axis) -> Survey:
     total = used if weights is None else 0.0
     su = sv = suu = suv = svv = 0.0
     low, high = 1e300, -1e300
-    if points.shape[1] == 2:  # Always so; knowing the stride lets the loop vectorise.
-        for i in range(len(points)):
-            x, y, weight, absent = points[i, 0], points[i, 1], 1.0, 0.0
-            u, v = along(frame, x, y), across(frame, x, y)
-            if weights is not None:
-                weight, absent = weights[i], f64(weights[i] <= 0)
-                total, used = total + weight, used - absent
-            su, sv = su + weight * u, sv + weight * v
-            suu, suv, svv = suu + weight * u * u, suv + weight * u * v, svv + weight * v * v
-            low, high = smaller(low, u + absent * 1e300), larger(high, u - absent * 1e300)
+    for i in range(rows_of(points)):
+        x, y, weight, absent = points[i, 0], points[i, 1], 1.0, 0.0
+        u, v = along(frame, x, y), across(frame, x, y)
+        if weights is not None:
+            weight, absent = weights[i], f64(weights[i] <= 0)
+            total, used = total + weight, used - absent
+        su, sv = su + weight * u, sv + weight * v
+        suu, suv, svv = suu + weight * u * u, suv + weight * u * v, svv + weight * v * v
+        low, high = smaller(low, u + absent * 1e300), larger(high, u - absent * 1e300)
     return Survey(centred(max(total, 1e-300), su, sv, suu, suv, svv), low, high, used)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from cvfit.core.compiled import Array, inline, step
+from cvfit.core.compiled import Array, inline, rows_of, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, across, survey
 from cvfit.geometry.solve import best_axis
@@ -48,12 +48,12 @@ def loss_weight(kind: int, z: float) -> float:
 def reweigh(points: Array, variances: Array | None, weights: Array, axis: Axis, method: int, loss: Loss) -> float:
     """Set the weights for this axis. Returns how much they changed in all."""
     change = 0.0
-    if points.shape[1] == 2 and loss.kind == CUTOFF:
-        for i in range(len(points)):
+    if loss.kind == CUTOFF:
+        for i in range(rows_of(points)):
             weight = 1.0 if abs(residual(points, variances, i, axis, method)) <= loss.corner else 0.0
             change, weights[i] = change + abs(weight - weights[i]), weight
-    elif points.shape[1] == 2:
-        for i in range(len(points)):
+    else:
+        for i in range(rows_of(points)):
             z = residual(points, variances, i, axis, method) / loss.corner
             away = ((points[i, 0] - axis.x) ** 2 + (points[i, 1] - axis.y) ** 2) / loss.reach**2
             weight = loss_weight(loss.kind, z) / (away if abs(z) > 2 and away > 1 else 1.0)

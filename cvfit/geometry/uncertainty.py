@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from cvfit.core.compiled import Array, inline, step
+from cvfit.core.compiled import Array, inline, rows_of, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import across, along, axis_of
 
@@ -41,20 +41,19 @@ def waviness(record: Array, points: Array, weights: Array) -> float:
     axis, middle = axis_of(record), (record[r.START] + record[r.END]) / 2
     scale = 2 / (record[r.END] - record[r.START])
     total = s2 = s3 = s4 = s5 = s6 = s7 = s8 = s9 = 0.0
-    if points.shape[1] == 2:
-        for i in range(len(points)):
-            t = min(max((along(axis, points[i, 0], points[i, 1]) - middle) * scale, -1.0), 1.0)
-            p0 = weights[i] * across(axis, points[i, 0], points[i, 1])
-            p2 = _legendre(2, t, t * p0, p0)
-            p3 = _legendre(3, t, p2, t * p0)
-            p4 = _legendre(4, t, p3, p2)
-            p5 = _legendre(5, t, p4, p3)
-            p6 = _legendre(6, t, p5, p4)
-            p7 = _legendre(7, t, p6, p5)
-            p8 = _legendre(8, t, p7, p6)
-            p9 = _legendre(9, t, p8, p7)
-            total, s2, s3, s4, s5 = total + weights[i], s2 + p2, s3 + p3, s4 + p4, s5 + p5
-            s6, s7, s8, s9 = s6 + p6, s7 + p7, s8 + p8, s9 + p9
+    for i in range(rows_of(points)):
+        t = min(max((along(axis, points[i, 0], points[i, 1]) - middle) * scale, -1.0), 1.0)
+        p0 = weights[i] * across(axis, points[i, 0], points[i, 1])
+        p2 = _legendre(2, t, t * p0, p0)
+        p3 = _legendre(3, t, p2, t * p0)
+        p4 = _legendre(4, t, p3, p2)
+        p5 = _legendre(5, t, p4, p3)
+        p6 = _legendre(6, t, p5, p4)
+        p7 = _legendre(7, t, p6, p5)
+        p8 = _legendre(8, t, p7, p6)
+        p9 = _legendre(9, t, p8, p7)
+        total, s2, s3, s4, s5 = total + weights[i], s2 + p2, s3 + p3, s4 + p4, s5 + p5
+        s6, s7, s8, s9 = s6 + p6, s7 + p7, s8 + p8, s9 + p9
     power = 5 * s2 * s2 + 7 * s3 * s3 + 9 * s4 * s4 + 11 * s5 * s5
     power += 13 * s6 * s6 + 15 * s7 * s7 + 17 * s8 * s8 + 19 * s9 * s9
     return power / (WAVES * total)

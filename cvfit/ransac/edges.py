@@ -37,8 +37,8 @@ _FALSE_ALARMS, _LAST_MISS = 0.01, 0.01
 
 
 def edge_runs(edges: Features, rules: Rules) -> Iterator[Array]:
-    """The rows of one edge after another. Normals keep crossing edges apart, so that is enough."""
-    points, strength = finite_points(edges.points), frozen(np.ascontiguousarray(edges.strength))
+    """The rows of one edge after another, among finite points. Normals keep crossing edges apart, so that is enough."""
+    points, strength = (frozen(np.ascontiguousarray(part)) for part in (edges.points, edges.strength))
     grid, free = make_grid(points, finite_points(edges.normals, "normals"), strength), np.ones(len(points), bool)
     miss = rules.miss
     while grid is not None:

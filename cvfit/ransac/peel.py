@@ -12,7 +12,7 @@ from cvfit.geometry.moments import UPRIGHT, Axis
 from cvfit.ransac.fan import FEWEST_SECTORS, Fan
 from cvfit.ransac.sample import SAMPLE, bulk
 from cvfit.ransac.scorers import Scales, evidence_for_a_line, make_bands
-from cvfit.ransac.segments import Segment, grow, select
+from cvfit.ransac.segments import Segment, grow, points_of, select
 from cvfit.ransac.verdict import SURELY_THIN, Judge, is_a_group_of
 
 _FAINTEST, _FEWEST = 0.01, 10  # A line is waited for if it has this share of the points, and this many,
@@ -74,13 +74,13 @@ def _inside_a_line(line: Segment, free: Array, judge: Judge, seed: int) -> Segme
         return None
     plain = judge.rules.single and not line.even and line.spread > SURELY_THIN * line.sigma
     effort = Effort(_FAIR_SHARE if plain else _FAINTEST_INSIDE, _MISS_INSIDE, seed)
-    own = _points_of(line, free)[: int(_POINTS_INSIDE / effort.faintest)]
+    own = points_of(line, free)[: int(_POINTS_INSIDE / effort.faintest)]
     scales = Scales(_FLANKS_INSIDE * line.sigma, judge.rounding(line) / 2, line.sigma / _THINNER)
     found = _best_band(own, line.axis, line.spread / line.sigma, judge.rules.limit, scales, _FALSE_SPLITS, effort)
     if not found.merit > 0:
         return None
-    inner, row = (grow(free, found.axis, found.width, lattice) for lattice in (judge.lattice, NO_LATTICE))
-    for part in (inner, row) if judge.is_one_of_many_rows(row, line) else (inner,):
+    parts = list(_grown(found, free, judge))
+    for part in parts if judge.is_one_of_many_rows(parts[-1], line) else parts[:1]:
         if _THINNER * part.sigma <= line.sigma and not is_a_group_of(part, line) and judge.is_line(part, free):
             return part
     return None
@@ -88,21 +88,24 @@ def _inside_a_line(line: Segment, free: Array, judge: Judge, seed: int) -> Segme
 
 def _inside_a_cloud(cloud: Segment, width: float, free: Array, judge: Judge, effort: Effort) -> Segment | None:
     """Anything thinner. A band that grows back into the whole cloud may still hide a thinner one."""
-    own, stretch = _points_of(cloud, free)[:SAMPLE], max(cloud.spread / cloud.sigma, 1.0)
+    own, stretch = points_of(cloud, free)[:SAMPLE], max(cloud.spread / cloud.sigma, 1.0)
     for _ in range(_MOST_ZOOMS):
         scales = Scales(_FLANKS_INSIDE * cloud.sigma, 0.0, min(width, cloud.sigma) / _THINNER)
         found = _best_band(own, cloud.axis, stretch, judge.rules.limit, scales, _PROMISING, effort)
         if not found.merit > 0:
             break
-        for lattice in (judge.lattice, NO_LATTICE):  # Evenly spaced rows look like rounding, and may be lines.
-            if _THINNER * (inner := grow(free, found.axis, found.width, lattice)).sigma <= cloud.sigma:
+        for inner in _grown(found, free, judge):
+            if _THINNER * inner.sigma <= cloud.sigma:
                 return inner
         width = found.width
     return None
 
 
-def _points_of(band: Segment, points: Array) -> Array:
-    return select(points, band.axis, band.low, band.high, band.threshold, True)
+def _grown(found: Candidate, free: Array, judge: Judge) -> Iterator[Segment]:
+    """Allowing for rounding and then, if there is any, without: evenly spaced rows look like it, and may be lines."""
+    yield grow(free, found.axis, found.width, judge.lattice)
+    if judge.lattice != NO_LATTICE:
+        yield grow(free, found.axis, found.width, NO_LATTICE)
 
 
 @kernel

@@ -121,6 +121,8 @@ def has_a_band(points: Array, segment: Segment, scales: Scales, needed: float) -
         beside = select(some, segment.axis, segment.low, segment.high, math.inf, True)
         if make_bands(beside, scales, needed).score(segment.axis, 0.0).merit > 0:
             return True
+        if len(some) == len(points):
+            break
     return False
 
 

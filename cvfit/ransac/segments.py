@@ -51,6 +51,10 @@ def select(points: Array, axis: Axis, low: float, high: float, width: float, ins
     return chosen[:count]
 
 
+def points_of(segment: Segment, points: Array) -> Array:
+    return select(points, segment.axis, segment.low, segment.high, segment.threshold, True)
+
+
 @kernel
 def outline(points: Array, axis: Axis, threshold: float) -> Segment:
     """The segment that the points in this band make, as they are."""

@@ -10,7 +10,7 @@ from cvfit.geometry.lattice import lattice_of, step_across
 from cvfit.geometry.moments import across, along
 from cvfit.ransac.rules import Rules
 from cvfit.ransac.scorers import BANDS, Scales, evidence_for_a_line, has_a_band
-from cvfit.ransac.segments import Segment, select
+from cvfit.ransac.segments import Segment, points_of
 
 # The count of tests is generous, so noise gives a line far more rarely than this: docs/fitting.md has the rates.
 _FALSE_ALARMS = 0.5
@@ -50,7 +50,7 @@ class Judge:
 
     def is_new(self, segment: Segment, earlier: list[Segment]) -> bool:
         """Taking a line leaves its tails, and clutter between empty strips. Among all the points, neither is a peak."""
-        in_band = len(select(self.points, segment.axis, segment.low, segment.high, segment.threshold, True))
+        in_band = len(points_of(segment, self.points))
         return (
             segment.size >= (_OWN_IF_TIED if segment.tied else _OWN) * in_band
             and not any(_surrounds(segment, line) for line in earlier)

@@ -42,8 +42,11 @@ def as_data(x: Any, y: Any, label: str, names: Sequence[str] | None, weights: An
     require_finite(table, label)
     require_finite(response[:, None], "y")
     count, keys = table.shape[1], tuple(x.columns) if hasattr(x, "columns") else ()
-    aliases = tuple(names) if names is not None else () if getattr(x, "name", None) is None else (x.name,)
-    labels = names if names is not None else keys or (["x"] if count == 1 else [f"x{j + 1}" for j in range(count)])
+    if names is None:
+        aliases: tuple[Hashable, ...] = () if getattr(x, "name", None) is None else (x.name,)
+        labels = keys or (("x",) if count == 1 else tuple(f"x{j + 1}" for j in range(count)))
+    else:
+        aliases = labels = tuple(names)
     if len(labels) != count:
         raise ValueError(f"names must hold one name for each of the {count} variables")
     precisions, variance = _precisions(weights, sigma, len(table))
