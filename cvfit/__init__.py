@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from cvfit.calipers.width import measure_width as measure_width
     from cvfit.core.errors import NoLineError as NoLineError
     from cvfit.detection.detect import detect_lines as detect_lines
+    from cvfit.detection.ridges import find_ridges as find_ridges
     from cvfit.features.edges import find_edges as find_edges
     from cvfit.features.keypoints import find_keypoints as find_keypoints
-    from cvfit.features.ridges import find_ridges as find_ridges
     from cvfit.fitting.fit import fit_line as fit_line
     from cvfit.fitting.groups import fit_lines as fit_lines
     from cvfit.geometry.camera import Camera as Camera
@@ -45,7 +45,7 @@ _HOMES = {
     "draw": "overlay.raster",
     "find_edges": "features.edges",
     "find_keypoints": "features.keypoints",
-    "find_ridges": "features.ridges",
+    "find_ridges": "detection.ridges",
     "fit_line": "fitting.fit",
     "fit_linear": "regression.linear",
     "fit_lines": "fitting.groups",

@@ -1,6 +1,7 @@
 """What a job found in one image or table, as rows of output and as something to draw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +19,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Block(NamedTuple):
-    """Rows that share their further columns."""
+    """Some rows of a result."""
 
     numbers: Array  # a column for each of NUMBERS
     dof: Array
-    extras: Mapping[str, Any]
+    extras: Mapping[str, Any]  # one value for all the rows, or an array of a number for each
 
 
 class Finding(NamedTuple):
@@ -75,7 +76,8 @@ def finding_of(value: Any) -> Finding:
 
 
 def _stripe_value(line: Any) -> dict[str, Any]:
-    return {"value": _as_json({"width": line.width, "width_std": line.width_std})} if hasattr(line, "width") else {}
+    is_stripe = hasattr(line, "width_std")
+    return {"value": _as_json({"width": line.width, "width_std": line.width_std})} if is_stripe else {}
 
 
 def _as_json(value: Any) -> str:
@@ -111,13 +113,17 @@ def csv_rows(blocks: list[Block], columns: tuple[str, ...]) -> bytes:
     parts = []
     for numbers, _, extras in blocks:
         if len(numbers):
-            tail = (
-                "".join("," + csv_cell(extras.get(name)).replace("\0", "") for name in columns).encode(errors="replace")
-                + b"\0"
-            )
             text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2] + b"],["
-            parts.append(text.replace(b".0,", b",").replace(b"null", b"").replace(b"],[", tail))
+            heads = text.replace(b".0,", b",").replace(b"null", b"").split(b"],[")[:-1]
+            rows = zip(heads, *(_cells(extras.get(name)) for name in columns), strict=False)
+            parts.append(b"\0".join(map(b",".join, rows)) + b"\0")
     return b"".join(parts)
+
+
+def _cells(extra: Any) -> Iterable[bytes]:
+    if isinstance(extra, np.ndarray):
+        return orjson.dumps(extra, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b"null", b"").split(b",")
+    return repeat(csv_cell(extra).replace("\0", "").encode(errors="replace"))
 
 
 def with_source(rows: bytes, source: str, frame: int) -> bytes:

@@ -73,7 +73,7 @@ def _record_of(
         points[k, 0], points[k, 1], _, _ = from_frame(frame, Axis(u, offset + slope * u + track.shifts[k], 1.0, 0.0))
         if track.sound[k]:
             weights[k], first, last, used = 1 / track.variances[k], min(first, u), max(last, u), used + 1
-    middle, stretch, record = (first + last) / 2, math.sqrt(1 + slope * slope), np.empty(r.SIZE)
+    middle, stretch, record = (first + last) / 2, math.sqrt(1 + slope * slope), np.full(r.SIZE, np.nan)
     axis = from_frame(frame, Axis(middle, offset + slope * middle, 1 / stretch, slope / stretch))
     record[r.X], record[r.Y], record[r.DX], record[r.DY] = axis
     half, squares = (last - first + length / count) / 2 * stretch, 0.0

@@ -78,7 +78,7 @@ def fit(
     smoothing: o.Smoothing = None,
     min_contrast: o.MinContrast = None,
     stroke: o.Stroke = "auto",
-    max_width: o.MaxWidth = 16,
+    max_width: o.MaxWidth = None,
     columns: Annotated[str | None, _table_option("X,Y", "Names, or positions from 1.")] = None,
     group: Annotated[str | None, _table_option("COLUMN", "Fit one line for each value of this column.")] = None,
     weights: Annotated[str | None, _table_option("COLUMN", "Each row's weight.")] = None,
@@ -129,10 +129,14 @@ def detect(
             min=0, metavar="PX", help="Join collinear pieces across this. Default: 3, or 10 with --ignore-polarity."
         ),
     ] = None,
+    tolerance: Annotated[
+        float | None, o.size_option("How far, in pixels, an edge may stray from its line, as on a bent page.")
+    ] = None,
+    faint: Annotated[bool, Option("--faint", help="Also find lines that no single pixel shows.")] = False,
     ignore_polarity: Annotated[bool, Option("--ignore-polarity", help="Join pieces whose bright side flips.")] = False,
     angle: o.Angle = None,
     stroke: o.Stroke = "auto",
-    max_width: o.MaxWidth = 16,
+    max_width: o.MaxWidth = None,
     smoothing: o.Smoothing = None,
     min_contrast: o.MinContrast = None,
     camera: o.CameraFile = None,
@@ -142,6 +146,7 @@ def detect(
     \b
     cvfit detect photo.jpg --overlay out.svg
     cvfit detect form.png --kind ridges --min-length 100
+    cvfit detect sky.tif --kind ridges --faint
     cvfit detect drive.mp4 --frames ::5 --overlay out.mp4
     cvfit detect scans/ --recursive --out results --report
     """

@@ -35,7 +35,7 @@ class FitJob:
     smoothing: float | None
     min_contrast: float | None
     stroke: str
-    max_width: float
+    max_width: float | None
     columns: str | None
     group: str | None
     weights: str | None

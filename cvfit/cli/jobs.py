@@ -24,7 +24,7 @@ class Job(Protocol):
 class Scope:
     """Where in an image to look, and in what unit to give lengths."""
 
-    roi: tuple[int, ...] | None
+    roi: tuple[int, ...] | None  # x, y, width and height, or the x and y of three corners or more
     mask: Array | None
     pixel_size: float
     unit: str | None
@@ -37,11 +37,7 @@ class Scope:
             )
         if self.roi is None:
             return self.mask
-        x, y, w, h = self.roi
-        if min(x, y) < 0 or x + w > width or y + h > height:
-            raise ValueError(f"the region {x},{y},{w},{h} reaches outside the {width} x {height} image")
-        region = np.zeros((height, width), bool)
-        region[y : y + h, x : x + w] = True
+        region = (_rectangle if len(self.roi) == 4 else _polygon)(self.roi, width, height)
         return region if self.mask is None else region & self.mask
 
     def with_unit(self, *columns: str) -> tuple[str, ...]:
@@ -51,6 +47,27 @@ class Scope:
         return block_of(lines, first, self.pixel_size, unit=self.unit, **extras)
 
 
+def _rectangle(roi: tuple[int, ...], width: int, height: int) -> Array:
+    x, y, w, h = roi
+    if min(x, y) < 0 or x + w > width or y + h > height:
+        raise ValueError(f"the region {x},{y},{w},{h} reaches outside the {width} x {height} image")
+    region = np.zeros((height, width), bool)
+    region[y : y + h, x : x + w] = True
+    return region
+
+
+def _polygon(roi: tuple[int, ...], width: int, height: int) -> Array:
+    """With its outline. A corner may lie at the width or the height, as a rectangle's does."""
+    import cv2
+
+    corners = np.reshape(roi, (-1, 2))
+    for x, y in corners:
+        if not (0 <= x <= width and 0 <= y <= height):
+            raise ValueError(f"the region's corner {x},{y} lies outside the {width} x {height} image")
+    region: Any = np.zeros((height, width), np.uint8)
+    return np.asarray(cv2.fillPoly(region, [corners.astype(np.int32)], (1,))).view(bool)
+
+
 @dataclass(frozen=True)
 class DetectJob:
     scope: Scope
@@ -58,11 +75,13 @@ class DetectJob:
 
     @property
     def extra_columns(self) -> tuple[str, ...]:
-        return self.scope.with_unit()
+        return *self.scope.with_unit(), "contrast", *(("width",) if self.options["kind"] == "ridges" else ())
 
     def __call__(self, image: Array) -> Finding:
         lines = cvfit.detect_lines(image, mask=self.scope.mask_for(image), **self.options)
-        return Finding([self.scope.block(lines)], "" if len(lines) else "no line was found", drawn=lines)
+        own = {"contrast": lines.contrast, "width": lines.width * self.scope.pixel_size}
+        block = self.scope.block(lines, **{name: values.astype(np.float32) for name, values in own.items()})
+        return Finding([block], "" if len(lines) else "no line was found", drawn=lines)
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,19 @@ from cvfit.core import words
 INPUT, OUTPUT, BATCH = "Input", "Output", "Many inputs"
 
 
+def _listed(text: str) -> tuple[float, ...]:
+    """Finite numbers between commas, semicolons or spaces, whatever brackets are about them; or none."""
+    try:
+        values = tuple(map(float, re.split(r"\s*[,;]\s*|\s+", re.sub(r"[][()]", " ", text).strip())))
+    except ValueError:
+        return ()
+    return values if all(map(math.isfinite, values)) else ()
+
+
 def numbers(shape: str) -> Callable[[str], tuple[float, ...]]:
     def parse(text: str) -> tuple[float, ...]:
-        try:
-            values = tuple(map(float, re.split(r"\s*,\s*|\s+", text.strip("()[] "))))
-        except ValueError:
-            values = ()
-        if len(values) != shape.count(",") + 1 or not all(map(math.isfinite, values)):
+        values = _listed(text)
+        if len(values) != shape.count(",") + 1:
             raise BadParameter(f"expected {shape}, not {text!r}")
         return values
 
@@ -56,6 +62,18 @@ def _region(text: str) -> tuple[int, ...]:
     return tuple(map(round, values))
 
 
+def _region_or_polygon(text: str) -> tuple[int, ...]:
+    values = _listed(text)
+    if len(values) == 4:
+        return _region(text)
+    if len(values) < 6 or len(values) % 2:
+        raise BadParameter(f"expected X,Y,W,H, or X,Y for each of three corners or more, not {text!r}")
+    (x0, y0), *others = zip(map(round, values[::2]), map(round, values[1::2]), strict=True)
+    if not any((x1 - x0) * (y2 - y0) != (x2 - x0) * (y1 - y0) for x1, y1 in others for x2, y2 in others):
+        raise BadParameter(f"the corners {text!r} lie on one line, so they enclose nothing")
+    return tuple(map(round, values))
+
+
 def _frames(text: str) -> slice:
     match = re.fullmatch(r"(\d*)(?:([:-])(\d*)(?::(0*[1-9]\d*)?)?)?", text)
     if not match or not text:
@@ -89,9 +107,9 @@ Inputs = Annotated[
 Roi = Annotated[
     Any,
     Option(
-        parser=_region,
-        metavar="X,Y,W,H",
-        help="Look only in this region. Results stay in whole-image coordinates.",
+        parser=_region_or_polygon,
+        metavar="X,Y,W,H|X1,Y1,X2,Y2,X3,Y3...",
+        help="Look only in this rectangle or polygon. Results stay in whole-image coordinates.",
         rich_help_panel=INPUT,
     ),
 ]
@@ -127,13 +145,13 @@ Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbo
 
 Angle = Annotated[Any, numbers_option("LOW,HIGH", "Only lines within these degrees; 80,100 is near vertical.")]
 Smoothing = Annotated[
-    float | None, Option(min=0, max=50, metavar="PX", help="Blur before finding edges. Default: from the image.")
+    float | None, Option(min=0, max=50, metavar="PX", help="Look at this one scale, a blur. Default: at all.")
 ]
 MinContrast = Annotated[
     float | None, Option(min=0, metavar="LEVELS", help="The faintest edge. Default: from the image's noise.")
 ]
 Stroke = Annotated[words.Stroke, Option(help="Which strokes or stripes.")]
-MaxWidth = Annotated[float, size_option("The widest stroke, in pixels.")]
+MaxWidth = Annotated[float | None, size_option("The widest stroke, in pixels. Default: 16, or a tenth of its length.")]
 Solver = Annotated[words.Solver, Option(help="For TLS.")]
 
 Format = Annotated[

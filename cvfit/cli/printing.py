@@ -4,6 +4,7 @@ import math
 import sys
 from typing import Any
 
+import numpy as np
 import orjson
 
 from cvfit.batch.columns import NUMBERS, OF_CALIPERS, OF_STRIPES, STANDARD, column
@@ -45,11 +46,14 @@ class Printer:
             return
         rows = [
             (
-                {**dict(zip(NUMBERS, numbers, strict=True)), **{name: extras.get(name) for name in self.columns}},
+                {
+                    **dict(zip(NUMBERS, numbers, strict=True)),
+                    **{name: _of_row(extras.get(name), k) for name in self.columns},
+                },
                 extras.get("dof", dof),
             )
             for block, dofs, extras in done.blocks
-            for numbers, dof in zip(block.tolist(), dofs.tolist(), strict=True)
+            for k, (numbers, dof) in enumerate(zip(block.tolist(), dofs.tolist(), strict=True))
         ]
         for row, _ in rows:
             row |= {name: int(row[name]) for name in ("line", "count") if math.isfinite(row[name])}
@@ -69,6 +73,10 @@ class Printer:
                 ).encode()
             )
             self.printed = True
+
+
+def _of_row(extra: Any, row: int) -> Any:
+    return float(str(extra[row])) if isinstance(extra, np.ndarray) else extra  # Its text has no stray digits.
 
 
 def _for_people(row: dict[str, Any], dof: float) -> dict[str, str]:

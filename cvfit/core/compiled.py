@@ -71,7 +71,7 @@ def with_steps(record: Record) -> Record:
     for name, method in vars(record).items():
         if inspect.isfunction(method) and not name.startswith("_") and name not in _method_names:
             _method_names.add(name)
-            options = {"_nrt": False, **_OPTIONS}
+            options = {"_nrt": False, "forceinline": True, **_OPTIONS}
             overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(_look_up(method))
     return record
 
@@ -110,3 +110,30 @@ def frozen(array: Array) -> Array:
     view: Any = np.asarray(array).view()
     view.setflags(False)  # Not writeable. By position, as the keyword would cost twice as much.
     return view
+
+
+def _emit_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data, flags = (
+        context.make_array(signature.args[0])(context, builder, args[0]).data,
+        ir.VectorType(ir.IntType(8), 64),
+    )
+    loaded = builder.load(builder.bitcast(builder.gep(data, [args[1]]), flags.as_pointer()), align=1)
+    return builder.bitcast(builder.icmp_unsigned("!=", loaded, ir.Constant(flags, None)), ir.IntType(64))
+
+
+# 64 bytes of an array, from a start that the caller has checked, as the bits of one number: set where not 0.
+as_bits: Callable[[Array, int], int] = intrinsic(lambda _, a, i: (numba.uint64(a, numba.intp), _emit_bits))
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+    address = builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+    function = builder.module.declare_intrinsic(
+        "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, *[number] * 3])
+    )
+    builder.call(function, [builder.bitcast(address, byte), number(0), number(2), number(1)])  # read, to L2, data
+    return context.get_dummy_value()
+
+
+# Start to fetch an element of a contiguous array into the cache. An index beyond the array does no harm.
+prefetch: Callable[[Array, int], None] = intrinsic(lambda _, a, i: (numba.void(a, numba.intp), _emit_prefetch))

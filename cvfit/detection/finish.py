@@ -1,98 +1,117 @@
-"""Which merged lines to keep, and the final fit of each."""
+"""The final fit of each line, with its error."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvfit.core.compiled import Array, f64, inline, kernel, rows_of, step, u64
-from cvfit.core.statistics import count_evidence, evidence_needed
-from cvfit.detection import pieces as p
-from cvfit.detection.blocks import BLOCK
 from cvfit.geometry import record as r
-from cvfit.geometry.moments import Axis, Moments, along, principal_axis, spread, survey
+from cvfit.geometry.moments import Axis, along, survey
 from cvfit.geometry.refit import CUTOFF, Loss, reweigh
 from cvfit.geometry.solve import best_axis, face, write_record
 from cvfit.geometry.uncertainty import allow_for_smoothing
 
-_FALSE_ALARMS = 0.05  # lines in a picture of noise
-_LEAST_PIXELS = 10_000  # A tiny picture knows its noise poorly, so it is held to the standard of a larger one.
+_STRAY_SIGMAS, _LEAST_SCATTER = 3.0, 0.02  # px: a drawing has none
+_ONE_SIDED = 0.7  # An edge has a brighter side if 85% of its points agree.
+_GRAIN = 2.0**-20  # px. Ends are multiples of this, so that a length is the same however it is worked out.
 
 
 @inline
-def _rms(m: Moments, axis: Axis) -> float:
-    return math.sqrt(spread(m, -axis.dy, axis.dx) / m.weight)
+def _inside(track: Any, end: float, heading: int, lanes: int, length: int) -> float:
+    """The u of an end, drawn back to where the line leaves the picture."""
+    v, drift = track.v + track.slope * end, heading * track.slope
+    outside = max(v - (length - 0.5), 0.0) if drift > 0 else min(v + 0.5, 0.0)
+    return min(max(end - outside / track.slope if outside and drift else end, -0.5), lanes - 0.5)
 
 
 @kernel
-def lengths_if_meaningful(pieces: Array, smoothing: float, threshold: float, pixels: int) -> Array:
-    """Each line's length, or 0 where chance explains it.
-
-    In noise or texture a crest takes a new random turn every few pixels. Each such stretch is as straight
-    and as strong as this line with some small probability, and a line could have started at any pixel.
-    """
-    lengths, needed = np.zeros(len(pieces)), evidence_needed(pixels + _LEAST_PIXELS, _FALSE_ALARMS)
-    for k in range(len(pieces)):
-        m = p.moments_of(pieces, k)
-        if m.weight:
-            axis = principal_axis(m)
-            rms = _rms(m, axis)
-            length = abs(along(axis, pieces[k, p.X2], pieces[k, p.Y2]) - along(axis, pieces[k, p.X1], pieces[k, p.Y1]))
-            covered = min(BLOCK * m.weight / max(abs(axis.dx), abs(axis.dy)), length)
-            straight = min(rms / max(smoothing / 1.25, 1.0) + 0.05, 1.0)
-            chance = straight * (threshold * m.weight / pieces[k, p.STRENGTH]) ** 0.7
-            stretches = covered / max(1.6 * smoothing, 2.0)
-            lengths[k] = length if count_evidence(stretches, 0.0, chance) > needed else 0.0
+def clip_ends(table: Array, shape: tuple[int, int]) -> Array:
+    """Keep the ends within the picture. Returns the tracks' lengths."""
+    lengths = np.empty(len(table))
+    for row in range(len(table)):
+        track = table[row]
+        lanes, length = shape if track.upright else shape[::-1]
+        track.low, track.high = (
+            _inside(track, track.low, -1, lanes, length),
+            _inside(track, track.high, 1, lanes, length),
+        )
+        lengths[row] = 2 * _half_length(track)
     return lengths
 
 
 @inline
-def _collect(points: Array, starts: Array, rings: Array, line: int, out: Array) -> None:
-    count, k = 0, line
-    while count < len(out):
-        for i in range(starts[k], starts[k + 1]):
-            out[u64(count), 0], out[u64(count), 1] = points[u64(i), 0], points[u64(i), 1]
-            count += 1
-        k = rings[k]
+def _on_grain(value: float) -> float:
+    return np.rint(value / _GRAIN) * _GRAIN
+
+
+@inline
+def _half_length(track: Any) -> float:
+    return _on_grain((track.high - track.low) / 2 * math.sqrt(1 + track.slope * track.slope))
+
+
+@inline
+def _axis(track: Any, origin: tuple[int, int]) -> Axis:
+    """From the middle of the track, in the image's coordinates."""
+    u, du = (track.low + track.high) / 2, 1 / math.sqrt(1 + track.slope * track.slope)
+    v, dv = track.v + track.slope * u, track.slope * du
+    x, y, dx, dy = (v, u, dv, du) if track.upright else (u, v, du, dv)
+    return Axis(x + origin[0], y + origin[1], dx, dy)
 
 
 @step
-def _fit(record: Array, points: Array, weights: Array, piece: Array, axis: Axis, rms: float, smoothing: float) -> None:
+def _fit(record: Array, points: Array, weights: Array, track: Any, origin: tuple[int, int], spacing: int) -> None:
     """Fit without the strays, nor the points near the ends, which corners pull off the line."""
-    first, last = along(axis, piece[p.X1], piece[p.Y1]), along(axis, piece[p.X2], piece[p.Y2])
-    middle, half = (first + last) / 2, abs(last - first) / 2
-    inner = max(half - 1 - 2 * smoothing, 0.7 * half)
-    reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, 3 * rms + 0.02, math.inf))
+    axis, u = _axis(track, origin), int(track.upright)
+    low, high = f64(track.fit_low) + origin[u], f64(track.fit_high) + origin[u]
+    reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, _STRAY_SIGMAS * track.rms + _LEAST_SCATTER, math.inf))
     for i in range(rows_of(points)):
-        weights[i] *= f64(abs(along(axis, points[i, 0], points[i, 1]) - middle) <= inner)
+        weights[i] *= f64((low <= points[i, u]) & (points[i, u] <= high))
     seen = survey(points, weights, axis)
-    if seen.used < max(len(points) / 2, 3):
+    if seen.used < max(len(points) / 3, 3):
         reweigh(points, None, weights, axis, r.TLS, Loss(CUTOFF, math.inf, math.inf))
         seen = survey(points, weights, axis)
     fitted = best_axis(seen.moments, axis, r.TLS)
     write_record(record, seen, axis, fitted, r.TLS)
-    allow_for_smoothing(record, points, weights, smoothing, float(BLOCK))
-    fitted = Axis(fitted.x, fitted.y, record[r.DX], record[r.DY])
-    middle = along(fitted, axis.x + middle * axis.dx, axis.y + middle * axis.dy)
-    record[r.START], record[r.END] = middle - half, middle + half
+    allow_for_smoothing(record, points, weights, f64(track.blur), f64(spacing * track.size))
+    record[r.OFFSET_VARIANCE] += track.bias * track.bias
+    middle = _on_grain(along(Axis(fitted.x, fitted.y, record[r.DX], record[r.DY]), axis.x, axis.y))
+    record[r.START], record[r.END] = middle - _half_length(track), middle + _half_length(track)
+    if track.width == 0 and abs(track.sign) > _ONE_SIDED and not track.is_hue:
+        face(record, f64(track.sign * track.upright), f64(track.sign * (not track.upright)))
+
+
+class Fitted(NamedTuple):
+    records: Array
+    points: Array  # one line after another
+    used: Array  # which of them
+    bounds: Array  # Line k's are rows bounds[k] to bounds[k + 1].
+
+
+@step
+def _fit_each(
+    table: Array, points: Array, rows: Array, origin: tuple[int, int], spacing: int, weights: Array, out: Fitted
+) -> None:
+    for k in range(len(rows)):
+        track, own = table[rows[k]], out.points[out.bounds[k] : out.bounds[k + 1]]
+        x, source, used = u64(track.upright), points[track.start : track.stop], out.used[out.bounds[k] :]
+        for i in range(len(own)):
+            own[i, 0], own[i, 1] = source[i, x] + origin[0], source[i, u64(1) - x] + origin[1]
+        _fit(out.records[k], own, weights[: len(own)], track, origin, spacing)
+        for i in range(len(own)):
+            used[i] = weights[i] > 0
 
 
 @kernel
-def fit_all(
-    pieces: Array, points: Array, starts: Array, rings: Array, lines: Array, smoothing: float
-) -> tuple[Array, Array, Array, Array]:
-    """The records of these lines, their points one line after another, which were used, and the bounds."""
-    bounds = np.zeros(len(lines) + 1, np.int64)
-    for k in range(len(lines)):
-        bounds[k + 1] = bounds[k] + int(pieces[lines[k], p.COUNT])
-    records, evidence = np.empty((len(lines), r.SIZE)), np.empty((bounds[-1], 2))
-    used, weights = np.empty(bounds[-1], np.bool_), np.zeros(bounds[-1])
-    for k in range(len(lines)):
-        piece, m, own = pieces[lines[k]], p.moments_of(pieces, lines[k]), evidence[bounds[k] : bounds[k + 1]]
-        _collect(points, starts, rings, lines[k], own)
-        axis = principal_axis(m)
-        _fit(records[k], own, weights[bounds[k] : bounds[k + 1]], piece, axis, _rms(m, axis), smoothing)
-        if piece[p.WIDTH] == 0 and piece[p.SIDE_X] ** 2 + piece[p.SIDE_Y] ** 2 > (0.7 * m.weight) ** 2:
-            face(records[k], piece[p.SIDE_X], piece[p.SIDE_Y])
-    for i in range(len(used)):
-        used[i] = weights[i] > 0
-    return records, evidence, used, bounds
+def fit_all(table: Array, points: Array, rows: Array, origin: tuple[int, int], unit: float, spacing: int) -> Fitted:
+    """These rows as lines, in the image's coordinates and units."""
+    bounds, most = np.zeros(len(rows) + 1, np.int64), 0
+    for k in range(len(rows)):
+        count = table[rows[k]].stop - table[rows[k]].start
+        bounds[k + 1], most = bounds[k] + count, max(most, count)
+    out = Fitted(np.empty((len(rows), r.SIZE)), np.empty((bounds[-1], 2)), np.empty(bounds[-1], np.bool_), bounds)
+    _fit_each(table, points, rows, origin, spacing, np.zeros(most), out)
+    for k in range(len(rows)):
+        track = table[rows[k]]
+        out.records[k, r.CONTRAST], out.records[k, r.WIDTH] = track.contrast * unit, track.width or math.nan
+    return out

@@ -7,13 +7,15 @@ import numpy as np
 
 from cvfit.core.compiled import Array, f64, kernel
 from cvfit.features.image import brightness
-from cvfit.features.peaks import apart, dot, peaks, smooth
+from cvfit.features.peaks import Levels, apart, dot, in_tiles, not_outshone, peaks, smooth
 
 _LEVELS_PER_OCTAVE, _FIRST_SCALE, _OCTAVES = 3, 1.2, 5  # blobs of about 2 to 100 px across
 _LARGE = 5.0  # Above this scale a spot is placed by its rim.
+_SIGMAS = 4.5  # The filter's noise falls in proportion to its scale.
+_ECHO = 10.0  # scales: so far the filter, at larger scales, still feels a spot
 
 
-def blobs(planes: Array, noise: float, floor: float, share: float) -> tuple[Array, Array]:
+def blobs(planes: Array, levels: Levels) -> tuple[Array, Array]:
     """Peaks of the Hessian's determinant, in place and in scale. Edges and lines give none."""
     found, blurred, sharp = [np.empty((0, 5))], 0.0, smooth(planes, 1.5)
     for octave in range(_OCTAVES):
@@ -22,11 +24,12 @@ def blobs(planes: Array, noise: float, floor: float, share: float) -> tuple[Arra
             sigma *= 1.26 if octave else 1  # Coarser grids need a little more blur to place a peak.
             planes, blurred, size = smooth(planes, math.sqrt(sigma**2 - blurred**2)), sigma, 2**octave
             if min(planes.shape[:2]) > 4 * sigma + 2:
-                spots = _spots(planes, sigma, max(4.5 * noise / (sigma * size), floor))
-                found.append(spots * (size, size, 1, size, 1))
+                least = levels.least(_SIGMAS / (sigma * size))
+                spots = _spots(planes, sigma, least.min()) * (size, size, 1, size, 1)
+                found.append(spots[spots[:, 2] > in_tiles(least, *spots[:, :2].T.astype(int))])
         planes, blurred = np.ascontiguousarray(planes[::2, ::2]), blurred / 2
     spots = np.concatenate(found)
-    spots = spots[spots[:, 2] >= share * spots[:, 2].max(initial=0)]
+    spots = spots[not_outshone(spots[:, :2], spots[:, 2], _ECHO * spots[:, 3], levels.share)]
     spots = spots[apart(spots[:, :2], spots[:, 2], np.maximum(1.45 * spots[:, 3], 2.5))]
     spots = spots[~_between_others(spots)]
     for k in np.flatnonzero(spots[:, 3] > _LARGE):

@@ -6,13 +6,15 @@ import cv2
 import numpy as np
 
 from cvfit.core.compiled import Array, f64, kernel
-from cvfit.features.peaks import apart, dot, peaks, smooth
+from cvfit.features.peaks import Levels, apart, dot, in_tiles, not_outshone, peaks, smooth
 from cvfit.geometry.moments import least_spread
 
 _REACH = 6  # px around a corner whose edges place it
+_ECHO = 16.0  # px: a codec's ringing stays within two blocks
+_SIGMAS = 3.0  # The measure averages over a window, so white noise stays under this.
 
 
-def corners(planes: Array, noise: float, floor: float, share: float) -> tuple[Array, Array]:
+def corners(planes: Array, levels: Levels) -> tuple[Array, Array]:
     """Shi and Tomasi's measure over all channels, then the point where the nearby edges meet."""
     soft = smooth(planes, 1.0)
     gx, gy = (cv2.Sobel(soft, cv2.CV_32F, *order, ksize=1).reshape(soft.shape) for order in ((1, 0), (0, 1)))
@@ -21,11 +23,14 @@ def corners(planes: Array, noise: float, floor: float, share: float) -> tuple[Ar
     weaker = least_spread(xx, xy, yy)
     # A jagged or curved edge has a second direction too, but a faint one.
     response = 4 * np.sqrt(weaker) * (weaker > 0.06 * (xx + yy))
-    y, x = peaks(response, max(3 * noise, floor, share * np.fmax.reduce(response, None, initial=0)), 5, 2)
+    least = levels.least(_SIGMAS)
+    y, x = peaks(response, least.min(), 5, 2)
+    y, x = (part[response[y, x] > in_tiles(least, x, y)] for part in (y, x))
     points, strength = _meeting_points(tensor[0], tensor[1], tensor[2], x, y), response[y, x].astype(float)
     found = np.hypot(*(points - np.column_stack([x, y])).T) < 5
     points, strength = points[found], strength[found]
     keep = apart(points, strength, np.full(len(points), 2.5))
+    keep &= not_outshone(points, strength, np.full(len(points), _ECHO), levels.share)
     return points[keep], strength[keep]
 
 

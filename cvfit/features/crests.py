@@ -1,153 +1,183 @@
-"""From a picture to its table of crest points: thresholds, blur and mask, a strip at a time."""
+"""Crests: where a layer's gradient peaks across an edge. Edge points, seeds and every point of a line are these."""
 
-import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cvfit.core.compiled import Array
-from cvfit.core.errors import positive
-from cvfit.features.gradient import BORDER, COLUMNS, Scale, X, Y, crest_points
-from cvfit.features.image import Picture, normalised
-from cvfit.features.noise import Levels
-from cvfit.features.scratch import lengthened, scratch
+from cvfit.core.compiled import Array, as_bits, f32, i64, inline, kernel, larger, prefetch, smaller, step, u64
+from cvfit.features.noise import TILE
+from cvfit.features.pyramid import Layer
 
-MOST_SMOOTHING = 50.0
-_STRIP = 160_000  # pixels: the blurred strip is still in the cache when the kernel reads it
-# Not quite 1: on an exact diagonal, two tied pixels could each choose the axis on which the other wins.
-_LEANS = {None: 1.06, 0: 1e6, 1: 1e-6}
+BORDER = 2  # Nearer the border than this, a slope has no neighbour to be compared with.
+_REACH = 4  # pixels to each side that measure a crest
+_FOOT = f32(0.4)  # of a crest's top: lower slopes hold more noise than position
+_RISE_GAIN = f32(2.2)  # A crest whose flanks fall by a 1.4th of it has its whole slope as its rise.
+_AHEAD = 6  # rows: a large picture is fetched from memory this far ahead of its use
+_BATCH = 256  # peaks measured at a time: enough to vectorise, few enough for the nearest cache
 
-
-class Settings(NamedTuple):
-    smoothing: float | None  # the caller's; None to use `usual`, or more for a soft image
-    min_contrast: float | None  # the caller's; None for `sigmas` times the noise
-    usual: float
-    sigmas: float
-    for_lines: bool  # Take every other point, and count a crest only as far as it stands out.
-    axis: int | None = None  # 0 or 1: only crests that a row, or a column, cuts through
-
-
-class Crests(NamedTuple):
-    table: Array  # in raster order and in scratch memory
-    smoothing: float
-    threshold: float  # This, the noise and the table's strengths are shares of the picture's range.
-    noise: float
+# A lane is a row if the edge is upright, else a column. u counts the lanes, and v runs along each.
+CREST = np.dtype(
+    [
+        ("u", np.float32),
+        ("v", np.float32),
+        ("rise", np.float32),  # its slope, as far as that stands above its flanks; negative if it darkens
+        ("step", np.float32),  # the height of the edge, as far as three pixels to each side show it
+        ("tilt", np.float32),  # dv/du of the edge
+        ("least", np.float32),  # the rise that it needed. A peak that fell short has a rise of 0.
+    ],
+    align=True,
+)
 
 
-class Blur(NamedTuple):
-    sigma: float
-    taps: Array
-    step_response: float  # the kernel's gradient at a sharp step of 1
-    noise_gain: float  # the strength that white noise of 1 gives each of its components
+class Sieve(NamedTuple):
+    """Which crests to find."""
+
+    spacing: int  # on every lane, or every second
+    slant: float  # the greatest tilt
+    sigmas: float  # the least rise, in noises
+    contrast: float  # the least step
 
 
-@functools.lru_cache(maxsize=16)
-def _blur(sigma: float) -> Blur:
-    radius = max(int(2.9 * sigma), 1)
-    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    taps /= taps.sum()
-    response = taps[radius] + taps[radius + 1]
-    gain = np.linalg.norm(taps) * np.linalg.norm(np.convolve(taps, (1, 0, -1))) / response
-    return Blur(sigma, taps.astype(np.float32), float(response), float(gain))
+# The rows of a batch, which has a column for each peak: the values along its lane, and then these.
+_SIDEWAYS, _U, _V, _LEAST, _BATCH_ROWS = range(2 * _REACH + 1, 2 * _REACH + 6)
+_PITCH = _BATCH + 80  # Room for the 64 pixels that may overfill it. Being fixed, it frees a register for each row.
 
 
-def find_crests(picture: Picture, levels: Levels, settings: Settings) -> Crests:
-    """The points where the picture's gradient peaks across an edge."""
-    sigma, contrast = settings.usual, settings.min_contrast
-    if settings.smoothing is not None:
-        sigma = max(positive("smoothing", settings.smoothing, or_zero=True, at_most=MOST_SMOOTHING), 0.1)
-    if contrast is not None:
-        contrast = positive("min_contrast", contrast, or_zero=True)
-    if not picture.span or min(picture.pixels.shape[:2]) <= 2 * BORDER:
-        return Crests(np.empty((0, COLUMNS), np.float32), sigma, 1.0, 0.0)
-    # A line vouches for its faint points, so more of them may stay.
-    texture = min(2 * levels.texture, 0.04 if settings.for_lines else 0.06)
-    while True:
-        blur = _blur(sigma)
-        noise = levels.noise * blur.noise_gain
-        # Clear of the noise, of contours left by rounding and, in a busy picture, of its faintest texture.
-        threshold = max(settings.sigmas * noise, 2.2 * levels.grain, texture, 1e-4)
-        threshold = threshold if contrast is None else max(contrast / picture.span, 1e-6)
-        table, own_blur = _scan(picture, blur, threshold, settings)
-        if settings.smoothing is not None or own_blur < max(2 * sigma, 2.6):
-            return Crests(table, sigma, threshold, noise)
-        sigma = round(0.6 * own_blur, 1)  # On a broad crest noise makes many summits. This leaves one.
+class Scan(NamedTuple):
+    """Working memory."""
+
+    least: Array  # the rise that a crest needs, in each column
+    flags: Array  # a byte for each column, padded to a multiple of 64
+    batch: Array  # of peaks that wait to be measured; flat
 
 
-def _scan(picture: Picture, blur: Blur, threshold: float, settings: Settings) -> tuple[Array, float]:
-    """The table, and the standard deviation in pixels of the strong crests' width."""
-    height, width = picture.pixels.shape[:2]
-    # Even shading has a strong gradient but no crest. An edge as soft as the blur keeps its full strength.
-    sharpness = 1 / (1 - math.exp(-1 / max(blur.sigma, 0.8) ** 2)) if settings.for_lines else 1e12
-    scale = Scale(threshold, 1 / blur.step_response, sharpness, 1.5 if blur.sigma < 1.2 else 6.0, _LEANS[settings.axis])
-    wanted, focus = _wanted(width, settings.for_lines, settings.axis), np.zeros(2)
-    rows = min(max(_STRIP // (width * picture.pixels.shape[2]), 8 * len(blur.taps)), height)
-    room = rows * width  # for a strip in which every pixel is a point
-    table, count = scratch("table", (room + room // 4, COLUMNS), np.float32), 0
-    for top in range(0, height - 2 * BORDER, rows):
-        if len(table) - count < room:
-            table = lengthened(table[:count], int(min(1.1 * count * height / top, 4 * count)) + 2 * room)
-        bottom = min(top + rows + 2 * BORDER, height)
-        found = crest_points(*_blurred(picture, blur, top, bottom), top, bottom, scale, wanted, table[count:], focus)
-        if picture.valid is not None:
-            kept = _well_inside(table[count : count + found], picture.valid, top, bottom)
-            table[count : count + len(kept)], found = kept, len(kept)
-        count += found
-    return table[:count], math.sqrt(-2 / math.log(min(focus[1] / focus[0], 0.97))) if count and focus[1] else 0.0
+@step
+def _set_thresholds(layer: Layer, y: int, sieve: Sieve, least: Array) -> None:
+    """For the row of tiles that holds row y."""
+    noise, floor = layer.texture[y // TILE], layer.floor[y // TILE]
+    for tile in range(len(noise)):
+        own, lowest_step = least[TILE * tile :], max(floor[tile], sieve.contrast)
+        value = f32(max(sieve.sigmas * noise[tile], layer.gain * lowest_step))
+        for x in range(TILE):
+            own[x] = value
 
 
-@functools.lru_cache(maxsize=8)
-def _wanted(width: int, sparse: bool, axis: int | None) -> Array:
-    """For even and odd rows, the slants of upright and of flat edges to take. Diagonals count as both.
-
-    Sparse means upright edges on even rows only, and flat ones on even columns.
-    """
-    wanted = np.full((2, 2, width), 1.4, np.float32)
-    if sparse:
-        wanted[1, 0] = wanted[:, 1, 1::2] = 0
-    if axis is not None:
-        wanted[:, 1 - axis] = 0
-    return wanted
-
-
-def _blurred(picture: Picture, blur: Blur, top: int, bottom: int) -> tuple[Array, int]:
-    """Blurred float32 planes on a range of 1, good from row `top` to `bottom`, and the row they start at."""
-    margin = len(blur.taps) // 2 * (1 if picture.valid is None else 2)
-    first = max(top - margin, 0)
-    pixels, scale = picture.pixels[first : bottom + margin], np.float32(1 / picture.span if picture.span > 1e-30 else 1)
-    if pixels.dtype != np.uint8 or picture.valid is not None or picture.low > 8 * picture.span:
-        pixels, scale = normalised(picture, pixels), np.float32(1)
-    channels: Any = [pixels[..., 0]]
-    if pixels.shape[2] == 3:
-        channels = cv2.split(np.ascontiguousarray(pixels), [*scratch("channels", (3, *pixels.shape[:2]), pixels.dtype)])
-    planes = scratch("planes", (len(channels), *pixels.shape[:2]), np.float32)
-    for channel, plane in zip(channels, planes, strict=True):
-        if picture.valid is not None:
-            channel = _filled(channel, picture.valid[first : bottom + margin], blur.taps)
-        _filter(channel, blur.taps * scale, blur.taps, plane)
-    return planes, first
+@inline
+def _flag_peaks(
+    values: Array, start: int, count: int, stride: int, sideways: int, slant: float, least: Array, flags: Array
+) -> None:
+    """Flag the pixels of a row whose slope, in the direction of `stride`, is steep and tops both neighbours'."""
+    a, b, c = values[start - 2 * stride :], values[start - stride :], values[start:]
+    d, e = values[start + stride :], values[start + 2 * stride :]
+    left, right = values[start - sideways :], values[start + sideways :]
+    for x in range(count):
+        slope = d[x] - b[x]
+        top, sign = abs(slope), math.copysign(f32(1), slope)
+        is_peak = (top > larger(sign * (c[x] - a[x]), least[x])) & (top >= sign * (e[x] - c[x]))
+        flags[x] = is_peak & (slant * top >= abs(right[x] - left[x]))
 
 
-def _filter(plane: Array, across: Array, down: Array, out: Array | None = None) -> Array:
-    return cv2.sepFilter2D(np.ascontiguousarray(plane), cv2.CV_32F, across, down, out, borderType=cv2.BORDER_REPLICATE)
+@inline
+def _gather(values: Array, shape: tuple[int, int], x: int, y: int, upright: bool, scan: Scan, k: int) -> None:
+    """Put a flagged pixel in column k of the batch."""
+    (height, width), column, at = shape, scan.batch[u64(k) :], y * shape[1] + x
+    u, v, length, stride, sideways = (y, x, width, 1, width) if upright else (x, y, height, width, 1)
+    if _REACH <= v < length - _REACH:
+        for j in range(-_REACH, _REACH + 1):
+            column[(_REACH + j) * _PITCH] = values[u64(at + j * stride)]
+    else:
+        for j in range(-_REACH, _REACH + 1):
+            column[(_REACH + j) * _PITCH] = values[u64(at + min(max(j, -v), length - 1 - v) * stride)]
+    column[_SIDEWAYS * _PITCH] = values[u64(at + sideways)] - values[u64(at - sideways)]
+    column[_U * _PITCH], column[_V * _PITCH], column[_LEAST * _PITCH] = u, v, scan.least[u64(x)]
 
 
-def _filled(plane: Array, valid: Array, taps: Array) -> Array:
-    """Masked pixels take the mean of the valid ones nearby, so that the mask's outline is no edge."""
-    if valid.all():
-        return plane
-    known = np.where(valid, plane, np.float32(0))
-    nearby = _filter(known, taps, taps) / np.maximum(_filter(valid.astype(np.float32), taps, taps), 1e-20)
-    return np.where(valid, known, nearby)
+@inline
+def _of(batch: Array, row: int, k: int) -> float:
+    return batch[u64(row * _PITCH + k)]
 
 
-def _well_inside(table: Array, valid: Array, top: int, bottom: int) -> Array:
-    """The points that are more than two pixels from a masked area. Dead pixels were filled well enough."""
-    band: Any = np.ascontiguousarray(valid[top:bottom]).view(np.uint8)
-    band = (
-        cv2.erode(cv2.morphologyEx(band, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), np.ones((5, 5), np.uint8)) & band
+@inline
+def _flank(batch: Array, k: int, side: int, sign: float) -> tuple[float, float, float]:
+    """Three slopes outward from a peak. They never climb again, so the next edge is left out."""
+    sign = sign * f32(side)
+    near = larger(sign * (_of(batch, _REACH + 2 * side, k) - _of(batch, _REACH, k)), 0)
+    middle = smaller(larger(sign * (_of(batch, _REACH + 3 * side, k) - _of(batch, _REACH + side, k)), 0), near)
+    return (
+        near,
+        middle,
+        smaller(larger(sign * (_of(batch, _REACH + 4 * side, k) - _of(batch, _REACH + 2 * side, k)), 0), middle),
     )
-    x, y = np.rint(table[:, [X, Y]]).astype(np.intp).T
-    return table[band[y - top, x] > 0]
+
+
+@inline
+def _above(slope: float, base: float) -> float:
+    return larger(slope - base, 0) * larger(slope - base, 0)
+
+
+@step
+def _measure(batch: Array, crests: Array) -> None:
+    """A crest's place is the centroid of the squared slopes above its flanks.
+
+    That is a matched filter which widens with the edge's own blur, and favours no place between two pixels.
+    """
+    for k in range(len(crests)):
+        slope = _of(batch, _REACH + 1, k) - _of(batch, _REACH - 1, k)
+        top, sign = abs(slope), math.copysign(f32(1), slope)
+        (a1, a2, a3), (b1, b2, b3) = _flank(batch, k, -1, sign), _flank(batch, k, 1, sign)
+        base, rise = larger(larger(a3, b3), _FOOT * top), smaller(top, _RISE_GAIN * (top - larger(a3, b3)))
+        lead = (_above(b1, base) - _above(a1, base)) + f32(2) * (_above(b2, base) - _above(a2, base))
+        mass = _above(top, base) + (_above(a1, base) + _above(b1, base)) + (_above(a2, base) + _above(b2, base))
+        is_unmasked = abs(_of(batch, 0, k) - _of(batch, 2 * _REACH, k)) < f32(math.inf)
+        crest, is_crest = crests[k], (rise > _of(batch, _LEAST, k)) & is_unmasked
+        crest.u, crest.v = _of(batch, _U, k), _of(batch, _V, k) + (lead / mass if is_crest else f32(0))
+        crest.rise = sign * rise if is_crest else f32(0)
+        crest.step = f32(0.5) * (top + (a1 + b1) + (a2 + b2) + (a3 + b3))
+        crest.tilt, crest.least = -_of(batch, _SIDEWAYS, k) / slope, _of(batch, _LEAST, k)
+
+
+@inline
+def _fetch(values: Array, start: int, width: int, rows: int) -> None:
+    """64 pixels of each row."""
+    for row in range(rows):
+        for pixel in range(0, 64, 16):
+            prefetch(values, start + row * width + pixel)
+
+
+@inline
+def _scan(layer: Layer, values: Array, upright: bool, sieve: Sieve, scan: Scan, table: Array) -> int:
+    """Flag each row's peaks, gather them, and measure them a batch at a time."""
+    (height, width), count, waiting = layer.values.shape, 0, 0
+    first, end, advance = (sieve.spacing, height - 1, sieve.spacing) if upright else (BORDER, height - BORDER, 1)
+    stride, sideways, margin = (1, width, BORDER) if upright else (width, 1, 0)
+    wanted = u64(0xFFFFFFFFFFFFFFFF) if upright or sieve.spacing == 1 else u64(0x5555555555555555)
+    least, flags = scan.least[margin:], scan.flags[margin:]
+    for y in range(first, end, advance):
+        if y == first or y % TILE == 0:
+            _set_thresholds(layer, y, sieve, scan.least)
+        _flag_peaks(values, y * width + margin, width - 2 * margin, stride, sideways, f32(sieve.slant), least, flags)
+        scan.flags[0] = scan.flags[width - 1] = False  # They have no pixel to one side.
+        for block in range(0, len(scan.flags), 64):
+            _fetch(values, (y + _AHEAD) * width + block, width, advance)
+            bits = as_bits(scan.flags, block) & wanted
+            while bits:
+                _gather(values, (height, width), block + i64(trailing_zeros(bits)), y, upright, scan, waiting)
+                bits, waiting = bits & (bits - u64(1)), waiting + 1
+            if waiting >= _BATCH:
+                _measure(scan.batch, table[count : count + waiting])
+                count, waiting = count + waiting, 0
+    _measure(scan.batch, table[count : count + waiting])
+    return count + waiting
+
+
+@kernel
+def fill_crests(layer: Layer, upright: bool, sieve: Sieve, table: Array) -> int:
+    """Write the upright or the flat crests in raster order, as far as they fit. Returns how many there are."""
+    width, values = layer.values.shape[1], layer.values.reshape(-1)
+    flags, batch = np.zeros((width + 63) // 64 * 64, np.uint8), np.empty(_BATCH_ROWS * _PITCH, np.float32)
+    scan = Scan(np.empty(width + TILE, np.float32), flags, batch)
+    if upright:  # Each call is compiled for its own strides.
+        return _scan(layer, values, True, sieve, scan, table)
+    return _scan(layer, values, False, sieve, scan, table)

@@ -1,17 +1,43 @@
 """`find_edges`: sub-pixel edge points."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f64, kernel
-from cvfit.features.crests import Crests, Settings, find_crests
-from cvfit.features.gradient import COLUMNS, NX, NY, STRENGTH, X, Y
+from cvfit.core.compiled import Array, f32, kernel, larger, u64
+from cvfit.core.errors import positive
+from cvfit.features.blur import SHRINK
+from cvfit.features.crests import CREST, Sieve, fill_crests
 from cvfit.features.image import Picture, as_picture
-from cvfit.features.noise import image_levels
+from cvfit.features.pyramid import Layer, checked_smoothing, pyramids
+from cvfit.features.thresholds import pooled
 from cvfit.geometry.points import Features
 
-SIGMAS = 4.2  # Noise alone passes at about one pixel in 15,000.
+_SIGMAS = 4.2  # Noise alone passes at about one pixel in 15,000.
+_SHARP = 0.25  # rise over step: a softer crest is placed better by the next layer
+_EXPLAINED = 0.7  # of a coarse crest's step: if a finer point has this much, that is the same edge
+# Not quite 1: on an exact diagonal, a pixel must not be taken by both the rows and the columns.
+_SLANTS = {True: 1.06, False: 1 / 1.06}
+
+
+class Found(NamedTuple):
+    """Some of one layer's crests."""
+
+    size: float
+    blur: float
+    upright: bool
+    crests: Array
+
+
+class Steps(NamedTuple):
+    """The greatest step among the points so far, for each pixel of a layer and of the next."""
+
+    finer: Array
+    coarser: Array
+
+
+_NO_STEPS = np.zeros((0, 0), np.float32)
 
 
 def find_edges(
@@ -19,39 +45,109 @@ def find_edges(
 ) -> Features:
     """Points on the image's edges, about one per pixel of length, with normals and strength.
 
+    Each comes from the finest scale at which its edge stands clear of the noise and texture around it.
+
     Args:
         image: grey, colour or with alpha, of any real type. NaN pixels count as masked.
-        smoothing: the standard deviation of the blur, in pixels. By default 1, or more if
-            the whole image is out of focus.
-        min_contrast: the least `strength` to keep. By default it follows the image's noise.
+        smoothing: look at one scale only: the standard deviation of its blur, in pixels.
+        min_contrast: the least `strength` to keep. By default it follows the local noise.
         mask: look only where it is true. Nothing outside it has any effect.
 
-    `strength` is about the height, in the image's units, of the sharp step that is as steep.
+    `strength` is about the height of the step, in the image's units.
 
     >>> image = np.zeros((20, 20))
     >>> image[:, 8:] = 1
     >>> edges = find_edges(image)
     >>> print(len(edges), edges.points[0].round(2), edges.normals[0].round(2) + 0)
-    14 [7.5 3. ] [1. 0.]
+    18 [7.5 1. ] [1. 0.]
     """
-    picture = as_picture(image, mask)
-    crests = find_crests(picture, image_levels(picture), Settings(smoothing, min_contrast, 1.0, SIGMAS, False))
-    return as_features(crests, picture)
+    picture, fixed = as_picture(image, mask), checked_smoothing(smoothing)
+    least = None if min_contrast is None else positive("min_contrast", min_contrast, or_zero=True) / picture.unit
+    height, width = picture.pixels.shape[:2]
+    found, steps = list[Found](), dict[int, Array]()
+    for layers in pyramids(picture, fixed, least is None):
+        for layer in layers:
+            size = SHRINK * int(layer.size)
+            if size not in steps:
+                steps[size] = np.zeros((height // size + 1, width // size + 1), np.float32)
+            maps = Steps(steps.get(int(layer.size), _NO_STEPS), steps[size])
+            found += _new_crests(layer, maps, 0.0 if layer is layers[-1] else _SHARP, least)
+    return _as_features(found, picture)
 
 
-def as_features(crests: Crests, picture: Picture, strokes: bool = False) -> Features:
-    return Features(*_unpack(crests.table, picture.span, *picture.origin), crests.smoothing, strokes)
+def _new_crests(layer: Layer, steps: Steps, sharp: float, least: float | None) -> list[Found]:
+    found = []
+    for upright in (True, False):
+        crests = _crests(layer, upright, least)
+        found.append(
+            Found(layer.size, layer.blur, upright, crests[: _sift(crests, upright, steps, sharp, least or 0.0)])
+        )
+    np.maximum(steps.coarser, pooled(steps.finer, SHRINK, steps.coarser.shape), out=steps.coarser)
+    return found
+
+
+def _crests(layer: Layer, upright: bool, least: float | None) -> Array:
+    sigmas, step = (_SIGMAS, 0.0) if least is None else (0.0, least / 4)  # A soft step is less steep than a sharp one.
+    sieve = Sieve(1, _SLANTS[upright], sigmas, step)
+    table = np.empty(layer.values.size // 12 + 2 * layer.values.shape[1], CREST)
+    while (count := fill_crests(layer, upright, sieve, table)) > len(table):
+        table = np.empty(count, CREST)
+    return table[:count]
 
 
 @kernel
-def _unpack(table: Array, span: float, left: int, top: int) -> tuple[Array, Array, Array]:
-    points, strength = np.empty((len(table), 2)), np.empty(len(table))
-    normals = np.empty((len(table), 2), np.float32)
-    for i in range(len(table) if table.shape[1] == COLUMNS else 0):
-        points[i, 0], points[i, 1], strength[i] = (
-            f64(table[i, X]) + left,
-            f64(table[i, Y]) + top,
-            abs(table[i, STRENGTH]) * span,
+def _sift(crests: Array, upright: bool, steps: Steps, sharp: float, least: float) -> int:
+    """Keep, at the front, the crests that are sharp at this scale and that no finer point explains."""
+    count, (finer, coarser) = 0, steps
+    for i in range(len(crests)):
+        crest = crests[i]
+        x, y = (int(crest.v + f32(0.5)), int(crest.u)) if upright else (int(crest.u), int(crest.v + f32(0.5)))
+        is_kept = (abs(crest.rise) * (f32(1) + crest.tilt * crest.tilt) > f32(sharp) * crest.step) & (
+            crest.step >= least
         )
-        normals[i, 0], normals[i, 1] = table[i, NX], table[i, NY]
-    return points, normals, strength
+        if len(finer):
+            dx, dy = (1, 0) if upright else (0, 1)
+            is_kept &= max(finer[y - dy, x - dx], finer[y, x], finer[y + dy, x + dx]) < _EXPLAINED * crest.step
+        coarser[u64(y) // u64(SHRINK), u64(x) // u64(SHRINK)] = larger(
+            coarser[u64(y) // u64(SHRINK), u64(x) // u64(SHRINK)], crest.step * f32(is_kept)
+        )
+        crests[u64(count)] = crest
+        count += is_kept
+    return count
+
+
+def _as_features(found: list[Found], picture: Picture) -> Features:
+    count, start = sum(len(part.crests) * int(part.size) for part in found), 0
+    points, normals = np.empty((count, 2)), np.empty((count, 2), np.float32)
+    strength, scales = np.empty(count), np.empty(count, np.float32)
+    for size, blur, upright, crests in found:
+        rows = slice(start, start := start + len(crests) * int(size))
+        if len(crests):
+            _unpack(crests, upright, size, picture.origin, picture.unit, points[rows], normals[rows], strength[rows])
+            scales[rows] = blur * size
+    finest = min((part.blur * part.size for part in found), default=0.0)
+    return Features(points, normals, strength, finest, False, scales)
+
+
+@kernel
+def _unpack(
+    crests: Array,
+    upright: bool,
+    size: float,
+    origin: tuple[int, int],
+    unit: float,
+    points: Array,
+    normals: Array,
+    strength: Array,
+) -> None:
+    """A crest of a coarser layer stands for all the picture's lanes under its pixel."""
+    row, (u_column, v_column) = 0, (1, 0) if upright else (0, 1)
+    for i in range(len(crests)):
+        crest = crests[i]
+        across = math.copysign(f32(1) / math.sqrt(f32(1) + crest.tilt * crest.tilt), crest.rise)
+        for lane in range(int(size)):
+            k = u64(row + lane)
+            points[k, u_column] = crest.u * size + lane + origin[u_column]
+            points[k, v_column] = (crest.v + 0.5) * size - 0.5 + crest.tilt * (lane - (size - 1) / 2) + origin[v_column]
+            normals[k, u_column], normals[k, v_column], strength[k] = -crest.tilt * across, across, crest.step * unit
+        row += int(size)

@@ -8,6 +8,10 @@ import numpy as np
 from cvfit.core.compiled import Array
 
 MOST_PIXELS = 2_000_000_000  # Pixels are numbered in 32 bits.
+_SAMPLE = 40  # pixels along each side
+_FEWEST_LEVELS = 64  # With fewer, a picture is a drawing, and its least step is an edge and not rounding.
+_UNITS = 256  # in the range of the sample, as in a photo
+_WIDEST_RANGE = 1e6  # times that of the sample: the fourth power of a hot pixel must fit in float32
 
 
 class Picture(NamedTuple):
@@ -17,6 +21,24 @@ class Picture(NamedTuple):
     span: float  # of the valid values; 0 for a flat or empty image
     origin: tuple[int, int]  # (x, y) of `pixels` in the image: they are cut down to the mask
     shape: tuple[int, int]  # of the whole image
+    usual: float  # Filters work on (pixel - usual) / unit, which float32 holds well whatever the odd pixel does.
+    unit: float
+    quantum: float  # the step between neighbouring values where they are rounded, in units
+
+    @property
+    def zero(self) -> float:
+        """Black, in units."""
+        return -self.usual / self.unit
+
+    def in_units(self, pixels: Array) -> Array:
+        """Some of the pixels as float32."""
+        if pixels.dtype == np.uint8:
+            return pixels.astype(np.float32)
+        precise = np.float32 if pixels.itemsize <= 2 else np.float64
+        with np.errstate(over="ignore", invalid="ignore"):  # in masked pixels only
+            values = np.subtract(pixels, self.usual, dtype=precise)
+            values /= precise(self.unit)
+            return np.asarray(values, np.float32)
 
 
 def as_image(image: Any) -> Array:
@@ -83,7 +105,21 @@ def as_picture(image: Any, mask: Any = None) -> Picture:
         low, high = _limits(pixels, valid)
     if high - low == np.inf:
         raise ValueError("image values span more than a float can hold: scale them down")
-    return Picture(pixels, valid, low, high - low, (int(left), int(top)), shape)
+    return Picture(pixels, valid, low, high - low, (int(left), int(top)), shape, *_units(pixels, valid, high - low))
+
+
+def _units(pixels: Array, valid: Array | None, span: float) -> tuple[float, float, float]:
+    """A usual value, a usual distance from it, and the quantum, from a sample of the pixels."""
+    if pixels.dtype == np.uint8 or not span:
+        return 0.0, 1.0, min(1.0, span / _FEWEST_LEVELS)
+    pick = np.s_[:: len(pixels) // _SAMPLE + 1, :: pixels.shape[1] // _SAMPLE + 1]
+    sample = np.sort(pixels[pick] if valid is None else pixels[pick][valid[pick]], axis=None).astype(float)
+    if not len(sample) or sample[0] == sample[-1]:
+        sample = np.array(_limits(pixels, valid))
+    gaps, unit = np.diff(sample), max(sample[-1] - sample[0], span / _WIDEST_RANGE) / _UNITS
+    is_exact = pixels.dtype.kind in "iu" and pixels.itemsize >= 4  # These hold labels or counts, not photos.
+    quantum = 0.0 if is_exact else min(gaps[gaps > 0].min(), span / _FEWEST_LEVELS)
+    return float(sample[(len(sample) - 1) // 2]), float(unit), float(quantum / unit)
 
 
 def _both(first: Array | None, second: Any) -> Array:

@@ -1,87 +1,84 @@
-"""An image's noise and typical contrast, from some hundreds of small patches."""
+"""How much a picture's gradient flickers, tile by tile."""
 
-import functools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, inline, kernel
-from cvfit.core.order import kth_smallest
-from cvfit.features.image import Picture, normalised
+from cvfit.core.compiled import Array, f32, inline, kernel, larger, smaller, step
 
-PATCH = 4
-_PATCHES = 26  # along each side
-
-
-class Levels(NamedTuple):
-    """All as shares of the image's range."""
-
-    noise: float  # the standard deviation of white noise that would disturb the gradient as much
-    texture: float  # the step that the busiest quarter of the image exceeds
-    grain: float  # the step between neighbouring values, where they are rounded
+TILE = 16  # pixels on a side
+_CELL = 4  # Over so few pixels an edge, however curved, has one direction.
+_CELLS = TILE // _CELL
+_NO_NOISE = f32(1e-9)  # a variance that stands for none, and has a logarithm
+_PRECISION = f32(1e-6)  # of a determinant in float32, as a share of its terms
+_BITS_OF_ONE = f32(127 << 23)  # A float's bits, as an integer, are nearly its logarithm plus this.
+_CALIBRATION = f32(0.6)  # Makes white noise read as the standard deviation that it gives a slope.
 
 
-def image_levels(picture: Picture) -> Levels:
-    pixels, valid = picture.pixels, picture.valid
-    if not picture.span or min(pixels.shape[:2]) < PATCH:
-        return Levels(0.0, 0.0, 0.0)
-    rows, columns = _patch_lines(pixels.shape[0]), _patch_lines(pixels.shape[1])
-    sample = normalised(picture, pixels[rows].take(columns, axis=1))
-    if valid is not None:
-        sample[~valid[rows][:, columns]] = np.nan
-    return Levels(*_levels(np.ascontiguousarray(sample)))
-
-
-@functools.lru_cache(maxsize=64)
-def _patch_lines(size: int) -> Array:
-    """Rows or columns of the patches: uneven, to miss no pattern, and symmetric, so a flip changes nothing."""
-    count = min(_PATCHES, size // 2) // 2
-    places = (np.arange(count) + np.arange(1, count + 1) ** 2 * 0.618034 % 1) / count
-    half = (places * (size - PATCH + 1) / 2).astype(np.intp)
-    return (np.concatenate([half, size - PATCH - half[::-1]])[:, None] + np.arange(PATCH)).ravel()
+@step
+def _products(values: Array, y: int, xx: Array, xy: Array, yy: Array) -> None:
+    """The gradient's products in each column, over two rows of the cell that starts at row y."""
+    a, b, c, d, e = values[y], values[y + 1], values[y + 2], values[y + 3], values[y + 4]
+    for x in range(len(a) - 2):
+        gx, gy, hx, hy = b[x + 2] - b[x], c[x + 1] - a[x + 1], d[x + 2] - d[x], e[x + 1] - c[x + 1]
+        xx[x], xy[x], yy[x] = gx * gx + hx * hx, gx * gy + hx * hy, gy * gy + hy * hy
 
 
 @inline
-def _quadrant(sample: Array, y: int, x: int, channel: int) -> tuple[float, float, float, float]:
-    """Of 2x2 pixels: their sum, their twist, and their least and greatest difference that is not 0."""
-    a, b = sample[y, x, channel], sample[y, x + 1, channel]
-    c, d = sample[y + 1, x, channel], sample[y + 1, x + 1, channel]
-    p, q, r, s = abs(a - b), abs(c - d), abs(a - c), abs(b - d)
-    least = min(min(p + (p == 0), q + (q == 0)), min(r + (r == 0), s + (s == 0)))
-    return (a + d) + (b + c), (a + d) - (b + c), least, max(max(p, q), max(r, s))
+def _sum_of_four(row: Array, k: int) -> float:
+    return (row[4 * k] + row[4 * k + 1]) + (row[4 * k + 2] + row[4 * k + 3])
+
+
+@step
+def _add_cells(xx: Array, xy: Array, yy: Array, cells: int, logs: Array, counts: Array) -> None:
+    """Add the logarithm of each cell's disorder: the part of its gradient that follows no common direction."""
+    for cell in range(cells):
+        a, b, c = _sum_of_four(xx, cell), _sum_of_four(xy, cell), _sum_of_four(yy, cell)
+        disorder = (a * c - b * b) / (a + c + _NO_NOISE) + _PRECISION * (a + c) + _NO_NOISE
+        known = f32(disorder < f32(math.inf))  # Masked cells are NaN.
+        logs[cell] += known * f32(f32(disorder).view(np.int32))
+        counts[cell] += known
+
+
+@step
+def _disorder(values: Array, products: Array, sums: Array, tiles: Array) -> None:
+    """Each tile's geometric mean, which a corner or a hot pixel hardly moves; 0 if unknown. `tiles` has a border."""
+    (height, width), logs, counts = values.shape, sums[0], sums[1]
+    for row in range(len(tiles) - 2):
+        for cell in range(len(logs)):
+            logs[cell] = counts[cell] = 0
+        for y in range(TILE * row, min(TILE * (row + 1), height - _CELL), _CELL):
+            _products(values, y, products[0], products[1], products[2])
+            _add_cells(products[0], products[1], products[2], (width - 2) // _CELL, logs, counts)
+        out = tiles[row + 1, 1:]
+        for column in range(len(out) - 1):
+            count = _sum_of_four(counts, column)
+            bits_of_root = f32(0.5) * (_sum_of_four(logs, column) / larger(count, 1) + _BITS_OF_ONE)
+            out[column] = np.int32(bits_of_root).view(np.float32) * _CALIBRATION * f32(count > 0)
+
+
+@step
+def _second_largest_nearby(tiles: Array, out: Array) -> None:
+    """A tile that is partly blank reads too low, and one full of corners too high. This is safe from both."""
+    for row in range(len(out)):
+        own, three_rows = out[row], (tiles[row], tiles[row + 1], tiles[row + 2])
+        for column in range(len(own)):
+            first = second = f32(0)
+            for i in range(3):
+                for j in range(3):
+                    value = three_rows[i][column + j]
+                    first, second = larger(first, value), larger(second, smaller(first, value))
+            own[column] = second if second > 0 else first
 
 
 @kernel
-def _levels(sample: Array) -> tuple[float, float, float]:
-    most = sample.size // PATCH**2
-    slopes, twists = np.empty(most), np.empty(most)
-    count = flat = busy = 0
-    grain = 1.0
-    for y in range(0, sample.shape[0], PATCH):
-        for x in range(0, sample.shape[1], PATCH):
-            for channel in range(sample.shape[2]):
-                a, b = _quadrant(sample, y, x, channel), _quadrant(sample, y, x + 2, channel)
-                c, d = _quadrant(sample, y + 2, x, channel), _quadrant(sample, y + 2, x + 2, channel)
-                if math.isnan(a[0] + b[0] + c[0] + d[0]):
-                    continue
-                # Scaled so that white noise of 1 gives each component a standard deviation of 1.
-                slopes[count] = math.sqrt(((a[0] - d[0]) ** 2 + (b[0] - c[0]) ** 2) / 8)
-                twists[count] = math.sqrt((a[1] ** 2 + b[1] ** 2 + c[1] ** 2 + d[1] ** 2) / 16)
-                grain = min(grain, min(min(a[2], b[2]), min(c[2], d[2])))
-                flat += a[3] + b[3] + c[3] + d[3] + slopes[count] == 0
-                busy += min(min(a[3], b[3]), min(c[3], d[3])) > 0
-                count += 1
-    if count == 0:
-        return 0.0, 0.0, 0.0
-    # Blank patches beside noisy ones are padding or glare. Beside clean edges they are the truth.
-    skipped = flat if busy > max(0.7 * (count - flat), 0.05 * count) else 0
-    low, high = skipped + (count - skipped) // 4, skipped + 3 * (count - skipped) // 4
-    texture, noise = kth_smallest(slopes[:count], high), kth_smallest(slopes[: high + 1], low) / 0.7585
-    # Slopes see even noise that a camera has smoothed, and then follow Rayleigh's law. If they do not,
-    # they may be those of dense stripes, which have little twist.
-    top = kth_smallest(slopes[high:count], (count - high) * 9 // 10)
-    if not (1.4 * noise < texture < 1.95 * noise and 2.25 * noise < top < 3.3 * noise):
-        noise = min(noise, 4 * kth_smallest(twists[:count], low) / 0.69)
-    # In a mostly blank drawing, a large least step is an edge and not rounding.
-    return noise, texture / 2, min(grain, 1 / 12 if 2 * flat < count else 1 / 64)
+def roughness_map(values: Array) -> Array:
+    """For each tile, the standard deviation that the noise and the texture there give a slope; 0 if unknown.
+
+    A slope is the difference across two pixels. Edges and stripes add nothing, as their gradient has one direction.
+    """
+    rows, columns = (values.shape[0] + TILE - 1) // TILE, (values.shape[1] + TILE - 1) // TILE
+    tiles, out = np.zeros((rows + 2, columns + 2), np.float32), np.empty((rows, columns), np.float32)
+    _disorder(values, np.empty((3, values.shape[1]), np.float32), np.empty((2, _CELLS * columns), np.float32), tiles)
+    _second_largest_nearby(tiles, out)
+    return out

@@ -1,11 +1,13 @@
 """What corners and blobs share: blurring, and picking peaks of a response."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cvfit.core.compiled import Array
+from cvfit.features.noise import TILE
 
 
 def smooth(planes: Array, sigma: float) -> Array:
@@ -27,13 +29,39 @@ def peaks(response: Array, floor: float, margin: int, reach: int = 1) -> tuple[A
     return y[inside], x[inside]
 
 
-def apart(points: Array, strength: Array, radii: Array) -> Array:
-    """Which points have no stronger one within either's radius."""
+def _neighbours(points: Array, radii: Array) -> tuple[Array, Array]:
+    """Pairs of rows, of which the second lies within the first one's radius."""
     from scipy.spatial import KDTree
 
+    near = KDTree(points).query_ball_point(points, radii) if len(points) else []
+    return np.repeat(np.arange(len(points)), [*map(len, near)]), np.concatenate([[], *near]).astype(int)
+
+
+def apart(points: Array, strength: Array, radii: Array) -> Array:
+    """Which points have no stronger one within either's radius."""
     rank, keep = np.argsort(np.argsort(-strength, kind="stable")), np.ones(len(points), bool)
-    if len(points):
-        near = KDTree(points).query_ball_point(points, radii)
-        own, other = np.repeat(np.arange(len(points)), [*map(len, near)]), np.concatenate(near)
-        keep[np.where(rank[own] > rank[other], own, other)[own != other]] = False
+    own, other = _neighbours(points, radii)
+    keep[np.where(rank[own] > rank[other], own, other)[own != other]] = False
     return keep
+
+
+def not_outshone(points: Array, strength: Array, radii: Array, share: float) -> Array:
+    """Which points have this share of the strength of any within whose radius they lie. The rest are its echoes."""
+    keep, (own, other) = np.ones(len(points), bool), _neighbours(points, radii)
+    keep[other[strength[other] < share * strength[own]]] = False
+    return keep
+
+
+class Levels(NamedTuple):
+    """What a keypoint must exceed. The maps have a value for each tile."""
+
+    noise: Array  # the standard deviation of white noise that would be as rough
+    floor: Array  # a contrast
+    share: float  # of a neighbour's strength
+
+    def least(self, sigmas: float) -> Array:
+        return np.asarray(np.maximum(sigmas * self.noise, self.floor))
+
+
+def in_tiles(tiles: Array, x: Array, y: Array) -> Array:
+    return np.asarray(tiles[np.minimum(y // TILE, len(tiles) - 1), np.minimum(x // TILE, tiles.shape[1] - 1)])

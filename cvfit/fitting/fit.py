@@ -64,7 +64,7 @@ def fit_line(
     if status != solve.FITTED:
         refuse(status, array)
     if isinstance(points, Features) and sigma is None:
-        allow_for_blur(record[None], array, weights, np.array([0, len(array)]), points.smoothing)
+        allow_for_blur(record[None], array, weights, np.array([0, len(array)]), points.scales)
     return Line(record)
 
 

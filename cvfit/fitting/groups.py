@@ -55,7 +55,7 @@ def fit_lines(
         records[failed] = np.nan
         records[failed, r.COUNT], records[failed, r.METHOD] = np.diff(bounds)[failed], how
     if isinstance(points, Features) and sigma is None:
-        allow_for_blur(records, grouped, weights, bounds, points.smoothing)
+        allow_for_blur(records, grouped, weights, bounds, _pick(points.scales, rows))
     return Lines(records)
 
 
@@ -80,11 +80,11 @@ def fit_in_full(
     return records, statuses, final
 
 
-def allow_for_blur(records: Array, points: Array, weights: Array | None, bounds: Array, smoothing: float) -> None:
-    """Widen the errors of lines through points that were found after a blur."""
-    if smoothing:
+def allow_for_blur(records: Array, points: Array, weights: Array | None, bounds: Array, scales: Array) -> None:
+    """Widen the errors of lines through points that were each found after a blur."""
+    if scales.any():
         used = np.ones(len(points)) if weights is None else (weights > 0).astype(float)
-        _smoothed_errors(records, points, used, bounds, float(smoothing))
+        _smoothed_errors(records, points, used, bounds, frozen(scales))
 
 
 def _pick(values: Array, rows: Array | None) -> Array:
@@ -127,8 +127,11 @@ def _fit_each(points: Array, weights: Array | None, bounds: Array, method: int, 
 
 
 @kernel
-def _smoothed_errors(records: Array, points: Array, weights: Array, bounds: Array, smoothing: float) -> None:
+def _smoothed_errors(records: Array, points: Array, weights: Array, bounds: Array, scales: Array) -> None:
     for k in range(len(records)):
         low, high = bounds[k], bounds[k + 1]
         if not np.isnan(records[k, r.DX]):
+            smoothing = 0.0
+            for i in range(low, high):
+                smoothing += weights[i] * scales[i] / records[k, r.COUNT]
             allow_for_smoothing(records[k], points[low:high], weights[low:high], smoothing, 1.0)

@@ -20,9 +20,10 @@ class Features:
         normals: `(N, 2)` unit vectors across the edge or stroke, or None for keypoints.
             An edge's normal faces its brighter side.
         strength: `(N,)` contrast in the image's own units.
-        smoothing: the blur in pixels that found them. It makes neighbours' errors alike,
-            which fits allow for.
+        smoothing: the blur in pixels that found them, or the least of several. It makes
+            neighbours' errors alike, which fits allow for.
         strokes: whether these are centres of strokes, which have no brighter side.
+        scales: `(N,)` the blur that found each; by default `smoothing` for all.
     """
 
     points: Array
@@ -30,6 +31,7 @@ class Features:
     strength: Array = None  # type: ignore[assignment]
     smoothing: float = 0.0
     strokes: bool = False
+    scales: Array = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         points = as_points(self.points)
@@ -38,11 +40,14 @@ class Features:
             single = getattr(normals, "dtype", None) == np.float32 and normals.shape == points.shape
             normals = frozen(normals) if single else as_points(normals, "normals")
         strength = np.ones(len(points)) if self.strength is None else as_floats(self.strength, "strength")
-        if strength.shape != (len(points),) or (normals is not None and len(normals) != len(points)):
-            raise ValueError(f"normals and strength must have one entry for each of the {len(points)} points")
+        scales = np.full(len(points), self.smoothing) if self.scales is None else self.scales
+        scales = np.asarray(scales, np.float32, "C")
+        if {strength.shape, scales.shape} != {(len(points),)} or (normals is not None and len(normals) != len(points)):
+            raise ValueError(f"normals, strength and scales must have one entry for each of the {len(points)} points")
         object.__setattr__(self, "points", points)
         object.__setattr__(self, "normals", normals)
         object.__setattr__(self, "strength", frozen(strength))
+        object.__setattr__(self, "scales", frozen(scales))
 
     def __len__(self) -> int:
         return len(self.points)
@@ -50,7 +55,9 @@ class Features:
     def __getitem__(self, which: Any) -> "Features":
         which = [which] if isinstance(which, int | np.integer) else which
         normals = None if self.normals is None else self.normals[which]
-        return Features(self.points[which], normals, self.strength[which], self.smoothing, self.strokes)
+        return Features(
+            self.points[which], normals, self.strength[which], self.smoothing, self.strokes, self.scales[which]
+        )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.points, dtype=dtype, copy=copy)

@@ -107,6 +107,16 @@ class Quantities:
         """Near 1 when the scatter matches `sigma=`; NaN without it."""
         return self._field(r.CHI2)
 
+    @property
+    def contrast(self) -> Any:
+        """Of a detected line, in the image's units: an edge's step, or a stroke's ink less its paper. Else NaN."""
+        return self._field(r.CONTRAST)
+
+    @property
+    def width(self) -> Any:
+        """Of a detected stroke, at half its contrast. Else NaN."""
+        return self._field(r.WIDTH)
+
     def _fields(self, dimensions: int) -> Array:
         """The record's fields, shaped to broadcast with an argument of this many dimensions."""
         return self._record.T[(..., *[None] * dimensions)]

@@ -9,6 +9,7 @@ OFFSET_VARIANCE, COVARIANCE, ANGLE_VARIANCE = 8, 9, 10  # sideways at the centre
 DOF = 11  # degrees of freedom behind the variances; infinite when the errors were stated
 CHI2 = 12
 METHOD = 13
-SIZE = 14
+CONTRAST, WIDTH = 14, 15  # of a line that was found in a picture; else NaN
+SIZE = 16
 
 TLS, OLS = 0, 1  # in the order of `words.METHODS`

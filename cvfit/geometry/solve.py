@@ -57,6 +57,7 @@ def write_record(record: Array, seen: Survey, frame: Axis, axis: Axis, method: i
     record[r.COUNT], record[r.DOF], record[r.RMS] = seen.used, seen.used - 2, rms
     record[r.OFFSET_VARIANCE], record[r.ANGLE_VARIANCE] = minor / (freedom * m.weight), angle_variance
     record[r.COVARIANCE], record[r.CHI2], record[r.METHOD] = 0.0, math.nan, method
+    record[r.CONTRAST] = record[r.WIDTH] = math.nan
 
 
 @inline

@@ -1,0 +1,59 @@
+"""Whether noise, texture or a codec could have made a trail."""
+
+from cvfit.core.compiled import inline
+from cvfit.core.statistics import count_evidence, evidence_needed
+from cvfit.detection.lanes import tile_at
+from cvfit.detection.trails import Summary
+from cvfit.features.blur import SHRINK
+from cvfit.features.pyramid import Layer, in_picture
+
+_LEAST_PIXELS = 20_000  # A small layer knows its noise poorly, so it is held to the standard of a larger one.
+_SOFTNESS = 0.7  # times step over rise: 1 for an edge that is blurred by about a pixel
+_BLOCK, _ON_SEAM = 8, 0.6  # px of a JPEG block; pixels of a layer from its border
+# These were fitted as docs/detection.md says.
+_FALSE_ALARMS = 0.05  # in each layer, of the worst texture. White noise has a tenth as many.
+_STRETCH, _STRETCH_IF_SOFT = 1.15, 1.7  # pixels over which a crest in noise keeps its course; more for each of softness
+_EVER_STRAIGHT = 0.043  # The chance that a stretch is as straight is this,
+_PER_SCATTER, _PER_TURN = 0.32, 0.19  # and so much more for scatter over softness, and for turns of its tilt.
+_ORDINARY, _ORDINARY_CLUTTER = 2.6, 0.8  # noises, here and in the next layer: a rise that any stretch may have
+_RAREST = 0.22  # Beyond five times that, strength is no further evidence: spots and letters are strong too.
+_MISS_WEIGHT = 0.35  # of a station that was missed, against one that was found
+
+
+@inline
+def softness_of(s: Summary) -> float:
+    return _SOFTNESS * s.step / s.rise
+
+
+@inline
+def needed_in(layer: Layer) -> float:
+    """The evidence that a line needs. One could start at any pixel."""
+    return evidence_needed(layer.values.size + _LEAST_PIXELS, _FALSE_ALARMS)
+
+
+@inline
+def ordinary_rise(layer: Layer, upright: bool, u: float, v: float, noise: float) -> float:
+    return max(_ORDINARY * noise, _ORDINARY_CLUTTER * tile_at(layer.clutter, upright, u / SHRINK, v / SHRINK))
+
+
+@inline
+def evidence_of(s: Summary, length: float, covered: float, rms: float, turn: float, ordinary: float) -> float:
+    """In noise a crest takes a new turn every few pixels. Each such stretch is as straight and as strong as this
+    line with some small chance, so weak points count, and only the whole line has to be evident.
+    """
+    stretch = _STRETCH + _STRETCH_IF_SOFT * softness_of(s)
+    as_straight = min(_EVER_STRAIGHT + _PER_SCATTER * rms / softness_of(s) + _PER_TURN * turn, 1.0)
+    as_strong = min(max(ordinary / s.typical, _RAREST), 1.0) ** 3
+    return count_evidence(covered / stretch, _MISS_WEIGHT * (length - covered) / stretch, as_straight * as_strong)
+
+
+@inline
+def _is_on_seam(layer: Layer, v: float) -> bool:
+    return abs((in_picture(layer, v) + 0.5 + _BLOCK / 2) % _BLOCK - _BLOCK / 2) < _ON_SEAM * layer.size  # type: ignore[no-any-return]
+
+
+@inline
+def is_seam(layer: Layer, s: Summary, v: float, drift: float) -> bool:
+    """Whether a line at v, which moves by `drift` pixels over its length, is a low step between JPEG's blocks."""
+    is_low_and_level = s.step < layer.seam and abs(drift) < 1
+    return is_low_and_level and (_is_on_seam(layer, v - s.width / 2) or _is_on_seam(layer, v + s.width / 2))
