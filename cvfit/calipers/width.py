@@ -15,8 +15,7 @@ from cvfit.calipers.refine import Fit, are_close, refine
 from cvfit.calipers.results import Measurement, Profile, Stripe
 from cvfit.core.compiled import frozen
 from cvfit.core.errors import NoLineError, choice
-from cvfit.core.words import STROKES
-from cvfit.features.pairing import BRIGHT, DARK
+from cvfit.core.words import BRIGHT, DARK, STROKES
 from cvfit.geometry import record as r
 from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.line import Line

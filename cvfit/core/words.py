@@ -18,3 +18,4 @@ DecimalMark = Literal[".", ","]
 METHODS, SOLVERS, LOSSES = get_args(Method), get_args(Solver), get_args(Loss)
 LINE_KINDS, KEYPOINT_KINDS, STROKES = get_args(LineKind), get_args(KeypointKind), get_args(Stroke)
 POLARITIES, SELECTIONS, DECIMAL_MARKS = get_args(Polarity), get_args(Selection), get_args(DecimalMark)
+AUTO, DARK, BRIGHT = map(STROKES.index, ("auto", "dark", "bright"))

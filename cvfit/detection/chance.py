@@ -11,13 +11,13 @@ _LEAST_PIXELS = 20_000  # A small layer knows its noise poorly, so it is held to
 _SOFTNESS = 0.7  # times step over rise: 1 for an edge that is blurred by about a pixel
 _BLOCK, _ON_SEAM = 8, 0.6  # px of a JPEG block; pixels of a layer from its border
 # These were fitted as docs/detection.md says.
-_FALSE_ALARMS = 0.05  # in each layer, of the worst texture. White noise has a tenth as many.
-_STRETCH, _STRETCH_IF_SOFT = 1.15, 1.7  # pixels over which a crest in noise keeps its course; more for each of softness
-_EVER_STRAIGHT = 0.043  # The chance that a stretch is as straight is this,
-_PER_SCATTER, _PER_TURN = 0.32, 0.19  # and so much more for scatter over softness, and for turns of its tilt.
-_ORDINARY, _ORDINARY_CLUTTER = 2.6, 0.8  # noises, here and in the next layer: a rise that any stretch may have
-_RAREST = 0.22  # Beyond five times that, strength is no further evidence: spots and letters are strong too.
-_MISS_WEIGHT = 0.35  # of a station that was missed, against one that was found
+_FALSE_ALARMS = 0.038  # in each layer
+_STRETCH, _STRETCH_IF_SOFT = 1.1, 1.95  # pixels over which a crest in noise keeps its course; more for each of softness
+_EVER_STRAIGHT = 0.023  # The chance that a stretch is as straight is this,
+_PER_SCATTER, _PER_TURN = 0.26, 0.11  # and so much more for scatter over softness, and for turns of its tilt.
+_ORDINARY, _ORDINARY_CLUTTER = 2.5, 0.6  # noises, here and in the next layer: a rise that any stretch may have
+_RAREST = 0.24  # Beyond five times that, strength is no further evidence: spots and letters are strong too.
+_MISS_WEIGHT = 0.56  # of a station that was missed, against one that was found
 
 
 @inline

@@ -24,17 +24,16 @@ PROBE = np.dtype(
     align=True,
 )
 _SECOND_DIFFERENCE = 1.65  # standard deviations: the median size of one, among independent errors
-_LONG_WAVES = 1.7  # Wiggles longer than the probes' spacing, and luck, may hide so much from second differences.
 _FEWEST_FOR_ROUGHNESS = 7
 # These were fitted as docs/detection.md says.
-_SHARP = 0.26  # rise over step: a softer line stays in the coarser layer
-_VISIBLE, _PLAIN = 0.21, 0.62  # its mean rise in noises: to follow it here at all; to forget the coarser track
-_FADED = 0.65  # of the usual rise: a weaker probe has not found it
-_WHOLE = 0.6  # of the probes must find a rough line. One with more gaps is several smooth ones.
-_SMOOTH = 0.35  # pixels of roughness that any line has
-_ROUGH_BAND = 3.2  # roughnesses
+_SHARP = 0.24  # rise over step: a softer line stays in the coarser layer
+_VISIBLE, _PLAIN = 0.19, 0.66  # its mean rise in noises: to follow it here at all; to forget the coarser track
+_FADED = 0.7  # of the usual rise: a weaker probe has not found it
+_WHOLE = 0.46  # of the probes must find a rough line. One with more gaps is several smooth ones.
+_SMOOTH = 0.097  # pixels of roughness that any line has
+_ROUGH_BAND = 3.6  # roughnesses
 _AGREES = 0.78  # pixels: while the probes scatter less about the coarser line, its course is held firmly
-_ALIKE = 7.0  # stations that wander together
+_ALIKE = 8.65  # stations that wander together
 
 
 class Outlook(NamedTuple):
@@ -91,7 +90,7 @@ def _scatter(probes: Array, spare: Array) -> tuple[float, float, float]:
         spare[k] = abs(probes[k].miss - 2 * probes[k + 1].miss + probes[k + 2].miss)
     roughness = median(spare[: count - 2]) / _SECOND_DIFFERENCE if count >= _FEWEST_FOR_ROUGHNESS else 0.0
     variance = max(squares - mean * mean, 0.0)
-    return mean, variance, min(_LONG_WAVES * roughness, math.sqrt(variance))
+    return mean, variance, min(roughness, math.sqrt(variance))
 
 
 @inline

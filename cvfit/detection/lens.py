@@ -1,6 +1,7 @@
 """The picture as a perfect lens would have taken it. Only there are its lines straight enough to follow."""
 
 import functools
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ def undistorted(picture: Picture, camera: Camera) -> Picture:
         return picture
     (height, width), lens = picture.pixels.shape[:2], (camera.matrix.tobytes(), camera.distortion.tobytes())
     origin, x, y = _sources(lens, picture.origin, (width, height), picture.shape)
-    values = picture.pixels.astype(np.float32 if picture.pixels.itemsize <= 2 else np.float64)
+    values: Any = picture.pixels.astype(np.float32 if picture.pixels.itemsize <= 2 else np.float64)
     if picture.valid is not None:
         values[~picture.valid] = np.nan
     pixels = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderValue=(np.nan,) * 4).reshape(*x.shape, -1)

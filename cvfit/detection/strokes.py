@@ -7,12 +7,11 @@ import numpy as np
 
 from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.core.order import median
-from cvfit.core.words import STROKES
+from cvfit.core.words import AUTO, BRIGHT, DARK
 from cvfit.detection.lanes import value_in
 from cvfit.detection.profiles import ONE_SIGN, in_lanes, mean_profile, samples_for, shoulder
 from cvfit.features.pyramid import Layer
 
-AUTO, DARK, BRIGHT = map(STROKES.index, ("auto", "dark", "bright"))
 _WIDEST, _SLENDER = 16.0, 10.0  # By default a stroke is up to so many px wide, or so many times as long as wide.
 _STUBBIEST = 1.5  # length over width: a shorter one is a spot
 _FWHM = 2.355  # standard deviations of a Gaussian

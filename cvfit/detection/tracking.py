@@ -5,19 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.core.compiled import Array
+from cvfit.core.words import BRIGHT, DARK
 from cvfit.detection.faint import faint_lines
 from cvfit.detection.gauges import EdgeGauge, StrokeGauge
 from cvfit.detection.overlap import distinct
 from cvfit.detection.search import Rules, search_layer
 from cvfit.detection.steps import measure_steps
-from cvfit.detection.strokes import BRIGHT, DARK, Wanted, measure_strokes
+from cvfit.detection.strokes import Wanted, measure_strokes
 from cvfit.detection.tracks import TRACK, Workspace
 from cvfit.features.crests import Sieve
 from cvfit.features.image import Picture
 from cvfit.features.pyramid import Layer, pyramids
 
-_SLANT = 2.7  # A rough line may tilt this far from its lanes' normal.
-_PRESENT = 0.9  # noises: a crest need hardly stand out, as only whole lines are tested
+_SLANT = 2.95  # A rough line may tilt this far from its lanes' normal.
+_PRESENT = 0.96  # noises: a crest need hardly stand out, as only whole lines are tested
 _PLAIN = 5.0  # noises: a line this clear was followed whole, so the faint search leaves it alone
 _WHOLE_ROW = np.dtype((np.void, TRACK.itemsize))  # numpy copies these ten times as fast as named fields
 
@@ -51,10 +52,10 @@ def find_tracks(picture: Picture, request: Request) -> tuple[Array, Array]:
         table["evidence"] *= np.abs(table["contrast"]) >= request.min_contrast / picture.unit
     merit = table["evidence"] * (table["high"] - table["low"])  # Of two that are about as evident, the longer.
     order = np.argsort(-merit)[: np.count_nonzero(merit > 0)]
-    rows = distinct(table, work.points, order, picture.pixels.shape[:2], request.either_sign)
+    kept = distinct(table, work.points, order, picture.pixels.shape[:2], request.either_sign)
     for own, places in scattered:
         work.points[own, 1] = places
-    return table.view(_WHOLE_ROW)[rows].view(TRACK), work.points
+    return table.view(_WHOLE_ROW)[kept].view(TRACK), work.points
 
 
 def _search(layers: list[Layer], request: Request, work: Workspace) -> list[tuple[Layer, slice]]:
@@ -73,9 +74,9 @@ def _search(layers: list[Layer], request: Request, work: Workspace) -> list[tupl
 
 
 def _measure(layer: Layer, table: Array, points: Array, request: Request) -> None:
-    if len(table) and request.strokes is None:
+    if request.strokes is None:
         measure_steps(layer, table, points)
-    elif len(table):
+    else:
         measure_strokes(layer, table, points, request.strokes)
 
 

@@ -17,9 +17,9 @@ _BOW, _KINK = 0.9, 0.955  # of the scatter that a cut must explain. For an even 
 _LEAST_JUMP = 1.4  # pixels: more than the stair of a drawing
 _BEYOND, _BESIDE_BORDER = 3, 11  # lanes past its last point for which a line's pixels are read
 # These were fitted as docs/detection.md says.
-_WEAK_END = f32(0.39)  # of the mean rise: an end point that has less counts against its line
-_GAP_COST = f32(1.9)  # noises: so does each station that was missed on the way to it
-_FADING = f32(0.38)  # of the mean rise: the slope at which a line ends
+_WEAK_END = f32(0.34)  # of the mean rise: an end point that has less counts against its line
+_GAP_COST = f32(1.35)  # noises: so does each station that was missed on the way to it
+_FADING = f32(0.53)  # of the mean rise: the slope at which a line ends
 
 
 class Summary(NamedTuple):

@@ -75,7 +75,7 @@ def shrunk_rows(finer: Array, top: int, bottom: int) -> Array:
 
 
 @kernel
-def mixed(rows: Array, weights: tuple[float, float, float]) -> Array:
+def mixed(rows: Array, weights: tuple[float, ...]) -> Array:
     """One plane from rows of three channels by turns."""
     out, (a, b, c) = np.empty((len(rows), rows.shape[1] // 3), np.float32), weights
     for y in range(len(out)):

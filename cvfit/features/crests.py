@@ -12,8 +12,9 @@ from cvfit.features.pyramid import Layer
 
 BORDER = 2  # Nearer the border than this, a slope has no neighbour to be compared with.
 _REACH = 4  # pixels to each side that measure a crest
-_FOOT = f32(0.4)  # of a crest's top: lower slopes hold more noise than position
-_RISE_GAIN = f32(2.2)  # A crest whose flanks fall by a 1.4th of it has its whole slope as its rise.
+_FOOT = f32(0.38)  # of a crest's top: lower slopes hold more noise than position
+_RISE_GAIN = f32(2.05)  # A crest that stands half above its flanks has its whole slope as its rise.
+_WEAK_SLANT = f32(1.1)  # the greatest tilt of the weakest crests, whatever the sieve allows to strong ones
 _AHEAD = 6  # rows: a large picture is fetched from memory this far ahead of its use
 _BATCH = 256  # peaks measured at a time: enough to vectorise, few enough for the nearest cache
 
@@ -72,11 +73,12 @@ def _flag_peaks(
     a, b, c = values[start - 2 * stride :], values[start - stride :], values[start:]
     d, e = values[start + stride :], values[start + 2 * stride :]
     left, right = values[start - sideways :], values[start + sideways :]
+    discount = larger(f32(1) - _WEAK_SLANT / slant, 0)
     for x in range(count):
         slope = d[x] - b[x]
         top, sign = abs(slope), math.copysign(f32(1), slope)
         is_peak = (top > larger(sign * (c[x] - a[x]), least[x])) & (top >= sign * (e[x] - c[x]))
-        flags[x] = is_peak & (slant * top >= abs(right[x] - left[x]))
+        flags[x] = is_peak & (slant * (top - discount * least[x]) >= abs(right[x] - left[x]))
 
 
 @inline

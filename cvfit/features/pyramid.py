@@ -17,11 +17,12 @@ from cvfit.features.thresholds import noise_maps, pooled, rounding_floor
 MOST_SMOOTHING = 50.0
 BLUR = 0.8  # added to each layer, in its own pixels: the least that leaves no trace of the grid
 _SMALLEST = 12  # pixels on a side: a smaller layer holds no line
-_BAND = 1 << 19  # pixels converted at a time, so that no second copy of a large picture is made
+_BAND = 1 << 17  # pixels converted at a time, so that no second copy of a large picture is made
 _FRINGES = np.float32(1.5)  # times the roughness of brightness: the least that hue is taken to have
 _SEAM_STEPS = 7  # JPEG at quality 30 errs by up to so many levels at the seams between its blocks.
 # Brightness, and two axes of hue. Each is the same for RGB and BGR, up to its sign.
 _GREY, _BRIGHTNESS, _HUES = (1.0,), (0.25, 0.5, 0.25), ((0.5, 0.0, -0.5), (0.25, -0.5, 0.25))
+Rows = Callable[[int, int], Array]  # gives those from a top to a bottom
 
 
 class Layer(NamedTuple):
@@ -81,12 +82,14 @@ def pyramids(
         return
     scales, wanted = _scales(min(height, width), smoothing)
     memory, quantum = _aligned(height * width * SHRINK**2 // (SHRINK**2 - 1)), picture.quantum * with_floor
-    planes = _planes(picture, _GREY if channels == 1 else _BRIGHTNESS, scales, memory)
+    planes = _planes(
+        picture, functools.partial(_mixed_rows, picture, _GREY if channels == 1 else _BRIGHTNESS), scales, memory
+    )
     roughness = [*map(roughness_map, planes)]
     floors = _floors(planes[0], roughness, picture.zero, quantum)
     yield _layers(planes, roughness, floors, scales, quantum, False)[wanted]
     for mix in _HUES if channels > 1 and with_hues and len(scales) > 1 else ():
-        planes = _planes(picture, mix, scales, memory)[1:]
+        planes = _planes(picture, functools.partial(_shrunk_mix, picture, mix), scales[1:], memory)
         # Where brightness is busy, a lens and a codec leave fringes of hue.
         own = [np.maximum(roughness_map(a), _FRINGES * b) for a, b in zip(planes, roughness[1:], strict=True)]
         layers = _layers(planes, own, floors[1:], scales[1:], quantum, True)
@@ -133,9 +136,9 @@ def _floors(values: Array, roughness: list[Array], zero: float, quantum: float) 
     return floors
 
 
-def _planes(picture: Picture, mix: tuple[float, ...], scales: list[Scale], memory: Array) -> list[Array]:
-    """Each scale's values, laid end to end in `memory`."""
-    planes, rows = [], functools.partial(_mixed_rows, picture, mix)
+def _planes(picture: Picture, rows: Rows, scales: list[Scale], memory: Array) -> list[Array]:
+    """Each scale's values, laid end to end in `memory`. `rows` are the first scale's, before its blur."""
+    planes = []
     for scale in scales:
         height, width = picture.pixels.shape[0] // scale.size, picture.pixels.shape[1] // scale.size
         plane, memory = memory[: height * width].reshape(height, width), memory[height * width :]
@@ -148,14 +151,18 @@ def _planes(picture: Picture, mix: tuple[float, ...], scales: list[Scale], memor
 def _mixed_rows(picture: Picture, mix: tuple[float, ...], top: int, bottom: int) -> Array:
     pixels = picture.pixels[top:bottom]
     is_plain = pixels.dtype == np.uint8 and (len(mix) > 1 or picture.valid is None)  # Kernels convert these as they go.
-    values = np.require(pixels if is_plain else picture.in_units(pixels), requirements="CW")
+    values = np.require(pixels if is_plain else picture.in_units(pixels), requirements=["C", "W"])
     values = values.reshape(values.shape[:2]) if len(mix) == 1 else mixed(values.reshape(len(values), -1), mix)
     if picture.valid is not None:
         values[~picture.valid[top:bottom]] = np.nan
     return values
 
 
-def _blur_in_bands(rows: Callable[[int, int], Array], taps: Taps, is_masked: bool, out: Array) -> None:
+def _shrunk_mix(picture: Picture, mix: tuple[float, ...], top: int, bottom: int) -> Array:
+    return shrunk_rows(_mixed_rows(picture, mix, SHRINK * top, SHRINK * bottom), 0, bottom - top)
+
+
+def _blur_in_bands(rows: Rows, taps: Taps, is_masked: bool, out: Array) -> None:
     margin = len(taps) - 1
     band = max(_BAND // out.shape[1], 16 * margin)
     for top in range(0, len(out), band):

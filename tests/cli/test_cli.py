@@ -177,3 +177,23 @@ def test_regress_with_errors(cli, rng, option, value):
     model = cvfit.fit_linear(x, y, **{option: e if value == "e" else value})
     np.testing.assert_allclose([column(run, "coef"), column(run, "coef_std")], model.estimates())
     assert ("reduced_chi2" in run.rows[0]) == (option == "sigma")
+
+
+def test_detected_rows_have_contrast_and_strokes_a_width(cli):
+    lines = cvfit.detect_lines(cvfit.read_image("images/form.png"), kind="ridges")
+    words = ["detect", "images/form.png", "--kind", "ridges", "--pixel-size", 0.5, "--unit", "mm"]
+    run = cli(*words)
+    assert run.out.splitlines()[0].endswith("length,unit,contrast,width")
+    np.testing.assert_allclose([column(run, "contrast"), column(run, "width")], [lines.contrast, lines.width / 2], 1e-6)
+    assert json.loads(cli(*words, "--format", "jsonl").out.splitlines()[3])["width"] == column(run, "width")[3]
+    assert cli("detect", "images/part.png", "--faint", "--tolerance", 2).out.splitlines()[0].endswith("length,contrast")
+
+
+@pytest.mark.parametrize("roi", ["60,0,200,0,130,100", "(60, 0), (200, 0), (130, 100)", "60,0 200,0 130,100"])
+def test_a_polygon_is_a_region_in_every_command(cli, roi):
+    cv2.imwrite("steps.png", np.uint8(40 + 80 * (np.indices((200, 200))[0] > 49) + 90 * (np.arange(200) < 20)))
+    assert column(cli("detect", "steps.png", "--roi", roi), "length") == pytest.approx([70], abs=8)
+    assert column(cli("fit", "steps.png", "--roi", roi), "y1") == pytest.approx([49.5], abs=0.05)
+    assert cli("measure", "steps.png", "--roi", roi, "--from", "20,120", "--to", "20,180").status == 1
+    assert "corner 201,0 lies outside" in cli("detect", "steps.png", "--roi", roi.replace("200", "201")).err
+    assert [cli("detect", "steps.png", "--roi", bad).status for bad in ("1,2,3,4,5", "0,0,5,5,9,9")] == [2, 2]

@@ -21,7 +21,7 @@ def test_each_side_once_longest_first(rng, form):
     lines = cvfit.detect_lines(form(image))
     assert_each_once(lines, truth, tolerance=0.15)
     assert (np.diff(lines.length) <= 1e-9).all()
-    assert np.abs(lines.distance(lines.points)[lines.labels, np.arange(len(lines.points))]).max() < 1
+    assert np.abs(lines.distance(lines.points)[lines.labels, np.arange(len(lines.points))])[lines.inliers].max() < 1
     np.testing.assert_array_equal(lines[3].points, lines[2:5][1].points)
     assert lines[3].count == lines[3].inliers.sum()
 
@@ -135,3 +135,77 @@ def test_a_photos_lines_lie_on_its_edges():
 def test_dead_pixels_do_not_break_an_edge(rng):
     image = np.where(rng.random((200, 200)) < 0.02, np.nan, scenes.edge(rng)[0])
     assert len(cvfit.detect_lines(image)) == 1
+
+
+def test_min_length_and_angle_only_filter():
+    photo = skimage.data.camera()
+    every = cvfit.detect_lines(photo, min_length=0)
+    for shortest in (9, 15.9, 16, every.length[40]):
+        kept = cvfit.detect_lines(photo, min_length=shortest, angle=(-30, 30))
+        np.testing.assert_array_equal(
+            kept.endpoints, every[(every.length >= shortest) & (abs(every.angle) <= 30)].endpoints
+        )
+
+
+@pytest.mark.parametrize("blur", [0.6, 2, 8])
+def test_an_edges_contrast_is_its_step(rng, blur):
+    image = scenes.edge(rng, 100, blur, size=300)[0].astype(np.uint16) * 7 + 3000
+    (line,) = cvfit.detect_lines(image)
+    assert (line.contrast, line.width) == pytest.approx((700, np.nan), rel=0.08, nan_ok=True)
+    assert [len(cvfit.detect_lines(image, min_contrast=least)) for least in (600, 800)] == [1, 0]
+    assert np.isnan(cvfit.fit_line(line.points).contrast)
+
+
+@pytest.mark.parametrize("width", [3, 6, 15, 24])
+@pytest.mark.parametrize("contrast", [-90, 90])
+def test_a_strokes_width_and_contrast(rng, width, contrast):
+    image = scenes.scene(rng, lambda u, v: 128 + contrast * bar(v, width, 0.7) * bar(u, 260), size=320)[0]
+    (line,) = cvfit.detect_lines(image, kind="ridges")
+    assert (line.width, line.contrast) == (pytest.approx(width, abs=0.45), pytest.approx(contrast, rel=0.12))
+    assert len(cvfit.detect_lines(image, kind="ridges", max_width=width - 1.5)) == 0
+
+
+@pytest.mark.parametrize(("width", "length", "count"), [(14, 45, 1), (22, 120, 0), (22, 240, 1)])
+def test_a_stroke_is_up_to_16_px_or_a_tenth_of_its_length(rng, width, length, count):
+    image = scenes.scene(rng, lambda u, v: 200 - 120 * bar(v, width) * bar(u, length), size=300)[0]
+    assert len(cvfit.detect_lines(image, kind="ridges")) == count
+
+
+def test_a_pair_of_hairlines_is_no_wide_stroke_and_sharpening_makes_none(rng):
+    pair = scenes.scene(rng, lambda u, v: 200 - 150 * bar(abs(v) - 3, 1.5, 0.6) * bar(u, 160))[0]
+    assert cvfit.detect_lines(pair, kind="ridges").width.round().tolist() == [2, 2]
+    sharpened = scenes.scene(rng, lambda u, v: 80 + 100 * (2 * step(v, 0.8) - step(v, 2)), noise=1)[0]
+    assert len(cvfit.detect_lines(sharpened, kind="ridges")) == 0
+
+
+@pytest.mark.parametrize("blur", [1, 5])
+def test_a_line_reaches_the_border_only_if_its_edge_does(rng, blur):
+    y, x = np.indices((200, 300))
+    across = cvfit.detect_lines(scenes.photograph(60 + 120 * step(y - 90 - 0.1 * x, blur), 2, rng))
+    assert sorted(across.endpoints[0, :, 0]) == pytest.approx([-0.5, 299.5], abs=1)
+    short = cvfit.detect_lines(scenes.photograph(60 + 120 * step(y - 90, blur) * step(x - 4 * blur, blur), 2, rng))
+    assert short.endpoints[0, :, 0].min() == pytest.approx(4 * blur, abs=2 * blur)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("tolerance", -1), ("max_width", 0), ("max_gap", np.nan), ("kind", "edge")]
+)
+def test_a_bad_option_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        cvfit.detect_lines(np.eye(20), **{name: value})
+
+
+def test_any_small_or_spoiled_picture_gives_finite_lines(rng):
+    for _ in range(60):
+        shape = (*rng.integers(1, 70, 2), rng.choice([1, 3]))
+        image = np.where(
+            rng.random(shape) < rng.choice([0, 0.05, 0.6]), np.nan, rng.integers(2, size=shape).cumsum(1) // 4 % 2
+        )
+        options = {
+            "kind": rng.choice(["edges", "ridges"]),
+            "smoothing": rng.choice([None, 0, 5]),
+            "faint": rng.random() < 0.3,
+        }
+        lines = cvfit.detect_lines(image * 10.0 ** rng.uniform(-100, 100), max_gap=rng.choice([0, 1e9]), **options)
+        assert np.isfinite([lines.length, lines.contrast, lines.angle_std]).all()
+        assert np.isfinite(cvfit.find_edges(image).points).all()

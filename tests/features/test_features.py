@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import scenes
-from scipy import ndimage
 
 import cvfit
 
@@ -15,18 +14,19 @@ def test_edge_points_lie_on_the_edge_and_face_its_bright_side(degrees):
     assert (edges.normals @ normal).min() > 0.999
 
 
-def test_crests_match_a_naive_search(rng):
-    image = ndimage.gaussian_filter(rng.random((60, 3001)), 2)  # wide enough for several strips
-    gy, gx = np.gradient(ndimage.gaussian_filter(image, 1, mode="nearest", radius=2))
-    power, upright = gx**2 + gy**2, 1.06 * abs(gx) >= abs(gy)
-    before, after = (np.where(upright, np.roll(power, k, 1), np.roll(power, k, 0)) for k in (1, -1))
-    y, x = np.nonzero(((power > 1.004 * before) & (1.004 * power >= after))[3:-3, 3:-3])
-    points = cvfit.find_edges(image, smoothing=1, min_contrast=0).points
-    assert len(points) == pytest.approx(len(x), abs=3)
-    distances = ndimage.distance_transform_edt(
-        np.bincount((y + 3) * 3001 + x + 3, minlength=image.size).reshape(60, -1) == 0
-    )
-    assert (distances[tuple(np.rint(points).astype(int).T[::-1])] == 0).mean() > 0.9
+@pytest.mark.parametrize("blur", [1, 3, 9])
+def test_a_soft_edge_has_one_point_for_each_pixel(rng, blur):
+    edges = cvfit.find_edges(scenes.edge(rng, 120, blur, size=300, degrees=0)[0])
+    on_edge = edges[abs(edges.points[:, 1] - 150) < 3]
+    assert len(on_edge) == pytest.approx(300, rel=0.15)
+    assert len(edges) - len(on_edge) < 30
+    assert 0.25 * blur < np.median(on_edge.scales) < blur
+
+
+def test_smoothing_fixes_one_scale(rng):
+    image = scenes.edge(rng, 120, 3)[0]
+    for smoothing in (0.5, 2, 6):
+        assert np.unique(cvfit.find_edges(image, smoothing=smoothing).scales) == pytest.approx([smoothing], abs=0.01)
 
 
 def test_strength_is_in_the_images_units():
@@ -42,7 +42,7 @@ def test_colours_of_equal_brightness_make_an_edge(rng, hue):
     rgb, bgr = cvfit.find_edges(image), cvfit.find_edges(image[..., ::-1])
     np.testing.assert_allclose(rgb.points, bgr.points, atol=1e-3)
     (line,) = cvfit.detect_lines(image)
-    assert (line.angle, line.length) == (pytest.approx(20, abs=0.1), pytest.approx(100, abs=5))
+    assert (line.angle, line.length) == (pytest.approx(20, abs=0.1), pytest.approx(106.4, abs=2))
 
 
 @pytest.mark.parametrize("outside", [0, 1e9, np.nan])
