@@ -6,6 +6,7 @@ from cvfit.detection.lanes import tile_at
 from cvfit.detection.trails import Summary
 from cvfit.features.blur import SHRINK
 from cvfit.features.pyramid import Layer, in_picture
+from cvfit.features.thresholds import REAL_SHARE
 
 _LEAST_PIXELS = 20_000  # A small layer knows its noise poorly, so it is held to the standard of a larger one.
 _SOFTNESS = 0.7  # times step over rise: 1 for an edge that is blurred by about a pixel
@@ -15,6 +16,9 @@ _FALSE_ALARMS = 0.038  # in each layer
 _STRETCH, _STRETCH_IF_SOFT = 1.1, 1.95  # pixels over which a crest in noise keeps its course; more for each of softness
 _EVER_STRAIGHT = 0.023  # The chance that a stretch is as straight is this,
 _PER_SCATTER, _PER_TURN = 0.26, 0.11  # and so much more for scatter over softness, and for turns of its tilt.
+# On a slope all the crests of noise face one way, and are soft. Some lie near any line: at this rms times softness,
+# up to that of a plain slope, the chance is 1.
+_ANY_CRESTS, _ALL_SLOPE = 1.35, 2.5
 _ORDINARY, _ORDINARY_CLUTTER = 2.5, 0.6  # noises, here and in the next layer: a rise that any stretch may have
 _RAREST = 0.24  # Beyond five times that, strength is no further evidence: spots and letters are strong too.
 _MISS_WEIGHT = 0.56  # of a station that was missed, against one that was found
@@ -42,9 +46,11 @@ def evidence_of(s: Summary, length: float, covered: float, rms: float, turn: flo
     line with some small chance, so weak points count, and only the whole line has to be evident.
     """
     stretch = _STRETCH + _STRETCH_IF_SOFT * softness_of(s)
-    as_straight = min(_EVER_STRAIGHT + _PER_SCATTER * rms / softness_of(s) + _PER_TURN * turn, 1.0)
+    as_straight = _EVER_STRAIGHT + _PER_SCATTER * rms / softness_of(s) + _PER_TURN * turn
+    as_straight += (rms * min(softness_of(s), _ALL_SLOPE) / _ANY_CRESTS) ** 4
     as_strong = min(max(ordinary / s.typical, _RAREST), 1.0) ** 3
-    return count_evidence(covered / stretch, _MISS_WEIGHT * (length - covered) / stretch, as_straight * as_strong)
+    chance = min(as_straight, 1.0) * as_strong
+    return count_evidence(covered / stretch, _MISS_WEIGHT * (length - covered) / stretch, chance)
 
 
 @inline
@@ -53,7 +59,7 @@ def _is_on_seam(layer: Layer, v: float) -> bool:
 
 
 @inline
-def is_seam(layer: Layer, s: Summary, v: float, drift: float) -> bool:
+def is_seam(layer: Layer, s: Summary, v: float, drift: float, value: float) -> bool:
     """Whether a line at v, which moves by `drift` pixels over its length, is a low step between JPEG's blocks."""
-    is_low_and_level = s.step < layer.seam and abs(drift) < 1
+    is_low_and_level = s.step < min(layer.seam, REAL_SHARE * abs(value - layer.zero)) and abs(drift) < 1
     return is_low_and_level and (_is_on_seam(layer, v - s.width / 2) or _is_on_seam(layer, v + s.width / 2))

@@ -16,9 +16,10 @@ from cvfit.features.pyramid import Layer, in_layer, in_picture
 _LAYERS = 3  # Down to a ninth of the size: strokes about 30 px wide.
 _PROMISING = 4.6  # sigmas. The best block of the transform holds about two thirds of a line's.
 _MOST_SEGMENTS = 4096  # of one length, in one band
+_SEGMENTS = 20  # fitted to white and to smooth noise
 _MOST_TRIED = 2000
 _FALSE_ALARMS = 0.01  # in a picture
-_CLEARED = 4.0  # pixels of each layer, to either side of a line, that its response reaches
+_CLEARED = 8.0  # pixels of each layer, to either side of a line, that its response reaches
 
 
 class View(NamedTuple):
@@ -45,8 +46,8 @@ def faint_lines(layers: list[Layer], of_strokes: bool, plain: Array, spacing: in
     ]
     for track in plain:
         _clear(views, track)
-    # About as many distinct segments fit in a picture as it has pixels, times the pixels on a side.
-    needed, found = evidence_needed(layers[0].values.size ** 1.5, _FALSE_ALARMS), []
+    # The distinct segments in a picture grow as its pixels, times the pixels on a side.
+    needed, found = evidence_needed(_SEGMENTS * layers[0].values.size ** 1.5, _FALSE_ALARMS), []
     for view, segment in _segments(views):
         summed = settle(view.response, *segment)
         if gaussian_evidence(summed.sigmas) > needed:
@@ -79,7 +80,7 @@ def _clear(views: list[View], track: np.void) -> None:
     ends = ends_of(track)
     for layer, upright, response in views:
         start, end = np.rint(in_layer(layer, ends if upright else ends[:, ::-1])).astype(int).tolist()
-        reach = _CLEARED * max(track["size"] / layer.size, 1) + track["width"] / (2 * layer.size)
+        reach = _CLEARED * max(track["size"] / layer.size / 2, 1) + track["width"] / (2 * layer.size)
         cv2.line(response.view(np.uint8), start, end, (0,), 2 * math.ceil(reach) + 1)
 
 

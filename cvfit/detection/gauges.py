@@ -8,6 +8,7 @@ from cvfit.detection.lanes import NOWHERE, Lanes, crest_near, value_in
 
 _SEED_WIDTH = 9  # pixels: a wider stroke is seeded in a coarser layer
 _WIDTH_WEIGHT = f32(0.25)  # A change of width counts as a move this many times as large.
+_OVER_WEAKER = f32(1.3)  # Noise makes one of two like sides weaker by about this. An edge and noise are no stroke.
 _INK_LOST = f32(0.78)  # of a stroke's contrast: where less is lost, it has dimmed or is crossed, and has no gap
 
 
@@ -82,7 +83,8 @@ def _of_stroke(lanes: Lanes, station: int, first: Reading, second: Reading) -> R
     """Two sides make a stroke if ink fills it. They may differ, and it is little more evident than the weaker."""
     if not (first.rise > 0 and second.rise > 0 and first.v < second.v):
         return NOTHING
-    sign, rise, height = first.sign, _harmonic(first.rise, second.rise), _harmonic(first.step, second.step)
+    rise = min(_harmonic(first.rise, second.rise), _OVER_WEAKER * min(first.rise, second.rise))
+    sign, height = first.sign, _harmonic(first.step, second.step)
     rim = min(sign * _value(lanes, station, first.v), sign * _value(lanes, station, second.v))
     for inside in range(2, int(second.v - first.v) - 1):
         if not sign * _value(lanes, station, first.v + f32(inside)) > rim:

@@ -28,6 +28,7 @@ _FEWEST_FOR_ROUGHNESS = 7
 # These were fitted as docs/detection.md says.
 _SHARP = 0.24  # rise over step: a softer line stays in the coarser layer
 _VISIBLE, _PLAIN = 0.19, 0.66  # its mean rise in noises: to follow it here at all; to forget the coarser track
+_AS_CLEAR = 0.3  # of the coarser track's rise in noises: with less, that stays as a rival
 _FADED = 0.7  # of the usual rise: a weaker probe has not found it
 _WHOLE = 0.46  # of the probes must find a rough line. One with more gaps is several smooth ones.
 _SMOOTH = 0.097  # pixels of roughness that any line has
@@ -100,7 +101,7 @@ def outlook_of(
     zero, count, found = f32(0), min(len(points), PROBES), 0
     like = Reading(0, zero, zero, zero, zero, f32(math.copysign(1, track.sign)), f32(track.width / layer.size))
     seen = _read(layer, lanes, gauge, track, points, like, probes[:count])
-    if not seen.rise > max(_VISIBLE * seen.noise, _SHARP * seen.step / (1 + track.slope * track.slope)):
+    if not seen.rise > max(_VISIBLE * seen.noise, _SHARP * seen.step / math.sqrt(1 + track.slope * track.slope)):
         return Outlook(False, 0, like, zero, zero, zero, zero)
     for k in range(count):
         probes[found] = probes[k]
@@ -110,7 +111,7 @@ def outlook_of(
     explained, stations = max(roughness, _AGREES) ** 2, (track.high - track.low) / (layer.size * lanes.spacing)
     weight = min(_ALIKE * explained / max(variance - explained, 1e-6), stations)
     roughness = math.sqrt(max(roughness**2 - _SMOOTH**2, 0.0)) if found >= _WHOLE * count else 0.0
-    is_plain = seen.rise > _PLAIN * seen.noise
+    is_plain = seen.rise > max(_PLAIN, _AS_CLEAR * track.clarity) * seen.noise
     return Outlook(is_plain, found, like, seen.noise / f32(count), f32(roughness), f32(weight), f32(offset))
 
 

@@ -10,7 +10,7 @@ from cvfit.detection import chance
 from cvfit.detection.follow import POINT, Lead, follow
 from cvfit.detection.gauges import Gauge
 from cvfit.detection.handover import PROBE, PROBES, outlook_of, probe_lead
-from cvfit.detection.lanes import Lanes, fetch_ahead, lanes_of, mark_tried, was_tried
+from cvfit.detection.lanes import Lanes, fetch_ahead, lanes_of, mark_tried, value_in, was_tried
 from cvfit.detection.seeds import enter_all, is_borne_out, seed_lead
 from cvfit.detection.tracks import Tracks
 from cvfit.detection.trails import FEWEST, Summary, break_in, fading_end, firm_end, scatter_of, summary_of
@@ -128,18 +128,23 @@ def _keep_if_evident(search: Search, lead: Lead, trail: Array, s: Summary) -> No
     if used[0] >= len(table) or used[1] + len(trail) > len(points):
         used[0] = len(table)
         return
-    for k in range(len(trail)):
-        point, row = trail[k], u64(used[1] + k)
-        mark_tried(lanes, point.crest, point.width)
-        points[row, 0], points[row, 1] = in_picture(layer, point.station * lanes.spacing), in_picture(layer, point.v)
     u, v = (lead.station + m.x) * lanes.spacing, lead.v + lead.slope * m.x * lanes.spacing + m.y
     slope = lead.slope + m.xy / m.xx / lanes.spacing
     secant, stations = math.sqrt(1 + slope * slope), trail[len(trail) - 1].station + 1 - trail[0].station
+    skew = slope * s.taper / (4 * lanes.spacing * secant**2)  # A slanting lane does not halve a wedge on its middle.
+    for k in range(len(trail)):
+        point, row = trail[k], u64(used[1] + k)
+        mark_tried(lanes, point.crest, point.width)
+        points[row, 0] = in_picture(layer, point.station * lanes.spacing)
+        points[row, 1] = in_picture(layer, point.v - skew * point.width)
+    v -= skew * s.width
     rms, pace = math.sqrt(scatter_of(m) / (m.weight - 2)) / secant, lanes.spacing * secant
     excused = max(min(search.rules.tolerance, _BOW * stations * pace), 1.0)
     ordinary = chance.ordinary_rise(layer, lanes.upright, u, v, lead.noise)
     evidence = chance.evidence_of(s, stations * pace, len(trail) * pace, rms / excused, s.turn / secant**2, ordinary)
-    if evidence > search.needed and not chance.is_seam(layer, s, v, slope * stations * lanes.spacing):
+    if not evidence > search.needed:
+        return
+    if not chance.is_seam(layer, s, v, slope * stations * lanes.spacing, value_in(lanes.values, int(u), int(v))):
         track = table[used[0]]
         track.start, track.stop, track.evidence, track.needed = used[1], used[1] + len(trail), evidence, search.needed
         track.v, track.slope, track.rms = in_picture(layer, v) - slope * in_picture(layer, u), slope, rms * layer.size

@@ -20,6 +20,7 @@ from cvfit.features.pyramid import Layer, pyramids
 _SLANT = 2.95  # A rough line may tilt this far from its lanes' normal.
 _PRESENT = 0.96  # noises: a crest need hardly stand out, as only whole lines are tested
 _PLAIN = 5.0  # noises: a line this clear was followed whole, so the faint search leaves it alone
+_STRICTER = 4.0  # more evidence for the others beside that search, which promises fifty times fewer false lines
 _WHOLE_ROW = np.dtype((np.void, TRACK.itemsize))  # numpy copies these ten times as fast as named fields
 
 
@@ -82,7 +83,9 @@ def _measure(layer: Layer, table: Array, points: Array, request: Request) -> Non
 
 def _add_faint(layers: list[Layer], followed: Array, request: Request, work: Workspace) -> list[tuple[slice, Array]]:
     """Their points lie on their lines until they have been compared with the others. Returns where they belong then."""
-    plain, scattered = followed[(followed["evidence"] > 0) & (followed["clarity"] > _PLAIN)], []
+    is_plain, scattered = followed["clarity"] > _PLAIN, []
+    followed["evidence"] *= is_plain | (followed["evidence"] > followed["needed"] + _STRICTER)
+    plain = followed[is_plain & (followed["evidence"] > 0)]
     for layer, track, points, places in faint_lines(layers, request.strokes is not None, plain, request.spacing):
         rows = work.append(track, points)
         _measure(layer, work.table[work.count - 1 : work.count], work.points, request)

@@ -31,6 +31,7 @@ class Summary(NamedTuple):
     step: float
     sign: float
     width: float
+    taper: float  # the change of width from one station to the next
     turn: float  # of the tilt, from one point to the next
 
 
@@ -42,17 +43,19 @@ def _place(point: Any, lead: Lead, spacing: int) -> tuple[float, float]:
 
 @inline
 def summary_of(trail: Array, lead: Lead, spacing: int) -> Summary:
-    t = e = tt = te = ee = 0.0
+    t = e = tt = te = ee = tw = 0.0
     rise = weakness = height = sign = width = turn = f32(0)
     tilt, share = trail[0].tilt, f32(1) / f32(len(trail))
     for k in range(len(trail)):
         point = trail[k]
         along, miss = _place(point, lead, spacing)
         t, e, tt, te, ee = t + along, e + miss, tt + along * along, te + along * miss, ee + miss * miss
+        tw += along * point.width
         rise, weakness, height = rise + point.rise, weakness + f32(1) / point.rise, height + point.step
         sign, width, turn, tilt = sign + point.sign, width + point.width, turn + abs(point.tilt - tilt), point.tilt
     moments, typical = centred(f64(len(trail)), t, e, tt, te, ee), f32(1) / (weakness * share)
-    return Summary(moments, rise * share, typical, height * share, sign * share, width * share, turn * share)
+    taper = (tw - moments.x * width) / moments.xx
+    return Summary(moments, rise * share, typical, height * share, sign * share, width * share, taper, turn * share)
 
 
 @inline

@@ -12,7 +12,7 @@ from cvfit.features.pyramid import Layer
 
 BORDER = 2  # Nearer the border than this, a slope has no neighbour to be compared with.
 _REACH = 4  # pixels to each side that measure a crest
-_FOOT = f32(0.38)  # of a crest's top: lower slopes hold more noise than position
+_FOOT = f32(0.2)  # of a crest's top: lower slopes hold mostly noise. With more, the pixel grid would show.
 _RISE_GAIN = f32(2.05)  # A crest that stands half above its flanks has its whole slope as its rise.
 _WEAK_SLANT = f32(1.1)  # the greatest tilt of the weakest crests, whatever the sieve allows to strong ones
 _AHEAD = 6  # rows: a large picture is fetched from memory this far ahead of its use

@@ -15,7 +15,8 @@ from cvfit.features.thresholds import pooled
 from cvfit.geometry.points import Features
 
 _SIGMAS = 4.2  # Noise alone passes at about one pixel in 15,000.
-_SHARP = 0.25  # rise over step: a softer crest is placed better by the next layer
+_SHARP = 0.33  # rise over step: a softer crest is placed better by the next layer
+_INSET = 3  # px
 _EXPLAINED = 0.7  # of a coarse crest's step: if a finer point has this much, that is the same edge
 # Not quite 1: on an exact diagonal, a pixel must not be taken by both the rows and the columns.
 _SLANTS = {True: 1.06, False: 1 / 1.06}
@@ -59,7 +60,7 @@ def find_edges(
     >>> image[:, 8:] = 1
     >>> edges = find_edges(image)
     >>> print(len(edges), edges.points[0].round(2), edges.normals[0].round(2) + 0)
-    18 [7.5 1. ] [1. 0.]
+    14 [7.5 3. ] [1. 0.]
     """
     picture, fixed = as_picture(image, mask), checked_smoothing(smoothing)
     least = None if min_contrast is None else positive("min_contrast", min_contrast, or_zero=True) / picture.unit
@@ -80,7 +81,12 @@ def _new_crests(layer: Layer, steps: Steps, sharp: float, least: float | None) -
     for upright in (True, False):
         crests = _crests(layer, upright, least)
         found.append(
-            Found(layer.size, layer.blur, upright, crests[: _sift(crests, upright, steps, sharp, least or 0.0)])
+            Found(
+                layer.size,
+                layer.blur,
+                upright,
+                crests[: _sift(crests, upright, steps, layer.values.shape, sharp, least or 0.0)],
+            )
         )
     np.maximum(steps.coarser, pooled(steps.finer, SHRINK, steps.coarser.shape), out=steps.coarser)
     return found
@@ -96,7 +102,7 @@ def _crests(layer: Layer, upright: bool, least: float | None) -> Array:
 
 
 @kernel
-def _sift(crests: Array, upright: bool, steps: Steps, sharp: float, least: float) -> int:
+def _sift(crests: Array, upright: bool, steps: Steps, shape: tuple[int, int], sharp: float, least: float) -> int:
     """Keep, at the front, the crests that are sharp at this scale and that no finer point explains."""
     count, (finer, coarser) = 0, steps
     for i in range(len(crests)):
@@ -105,7 +111,9 @@ def _sift(crests: Array, upright: bool, steps: Steps, sharp: float, least: float
         is_kept = (abs(crest.rise) * (f32(1) + crest.tilt * crest.tilt) > f32(sharp) * crest.step) & (
             crest.step >= least
         )
-        if len(finer):
+        if not len(finer):  # The finest layer is good enough to leave out what the border has bent.
+            is_kept &= (_INSET <= x < shape[1] - _INSET) & (_INSET <= y < shape[0] - _INSET)
+        else:
             dx, dy = (1, 0) if upright else (0, 1)
             is_kept &= max(finer[y - dy, x - dx], finer[y, x], finer[y + dy, x + dx]) < _EXPLAINED * crest.step
         coarser[u64(y) // u64(SHRINK), u64(x) // u64(SHRINK)] = larger(

@@ -9,7 +9,7 @@ from cvfit.core.compiled import Array
 
 MOST_PIXELS = 2_000_000_000  # Pixels are numbered in 32 bits.
 _SAMPLE = 40  # pixels along each side
-_FEWEST_LEVELS = 64  # With fewer, a picture is a drawing, and its least step is an edge and not rounding.
+_FEWEST_LEVELS, _FEW_SHADES = 64, 4  # Rounding is taken to leave at least so many levels, and more shades than this.
 _UNITS = 256  # in the range of the sample, as in a photo
 _WIDEST_RANGE = 1e6  # times that of the sample: the fourth power of a hot pixel must fit in float32
 
@@ -105,21 +105,25 @@ def as_picture(image: Any, mask: Any = None) -> Picture:
         low, high = _limits(pixels, valid)
     if high - low == np.inf:
         raise ValueError("image values span more than a float can hold: scale them down")
-    return Picture(pixels, valid, low, high - low, (int(left), int(top)), shape, *_units(pixels, valid, high - low))
+    return Picture(pixels, valid, low, high - low, (int(left), int(top)), shape, *_units(pixels, valid, low, high))
 
 
-def _units(pixels: Array, valid: Array | None, span: float) -> tuple[float, float, float]:
-    """A usual value, a usual distance from it, and the quantum, from a sample of the pixels."""
-    if pixels.dtype == np.uint8 or not span:
-        return 0.0, 1.0, min(1.0, span / _FEWEST_LEVELS)
+def _units(pixels: Array, valid: Array | None, low: float, high: float) -> tuple[float, float, float]:
+    """A usual value, a unit and the quantum, from a sample of the pixels."""
+    if low == high or (pixels.dtype == np.uint8 and high - low >= _FEWEST_LEVELS):
+        return 0.0, 1.0, 1.0
     pick = np.s_[:: len(pixels) // _SAMPLE + 1, :: pixels.shape[1] // _SAMPLE + 1]
     sample = np.sort(pixels[pick] if valid is None else pixels[pick][valid[pick]], axis=None).astype(float)
-    if not len(sample) or sample[0] == sample[-1]:
-        sample = np.array(_limits(pixels, valid))
-    gaps, unit = np.diff(sample), max(sample[-1] - sample[0], span / _WIDEST_RANGE) / _UNITS
-    is_exact = pixels.dtype.kind in "iu" and pixels.itemsize >= 4  # These hold labels or counts, not photos.
-    quantum = 0.0 if is_exact else min(gaps[gaps > 0].min(), span / _FEWEST_LEVELS)
-    return float(sample[(len(sample) - 1) // 2]), float(unit), float(quantum / unit)
+    sample = sample if len(sample) and sample[0] < sample[-1] else np.array([low, high])
+    gaps = np.diff(sample)
+    # Labels are small numbers or wide integers, and a drawing has few shades. Their least step is an edge.
+    levels = high - low if np.count_nonzero(gaps) < _FEW_SHADES else max(abs(low), abs(high))
+    is_exact = pixels.dtype.kind in "iu" and pixels.itemsize >= 4
+    quantum = 0.0 if is_exact else float(min(gaps[gaps > 0].min(), levels / _FEWEST_LEVELS))
+    if pixels.dtype == np.uint8:
+        return 0.0, 1.0, min(quantum, 1.0)
+    unit = float(max(sample[-1] - sample[0], (high - low) / _WIDEST_RANGE)) / _UNITS
+    return float(sample[(len(sample) - 1) // 2]), unit, quantum / unit
 
 
 def _both(first: Array | None, second: Any) -> Array:

@@ -19,6 +19,7 @@ BLUR = 0.8  # added to each layer, in its own pixels: the least that leaves no t
 _SMALLEST = 12  # pixels on a side: a smaller layer holds no line
 _BAND = 1 << 17  # pixels converted at a time, so that no second copy of a large picture is made
 _FRINGES = np.float32(1.5)  # times the roughness of brightness: the least that hue is taken to have
+_WHITE = 256.0  # in the picture's units. Hue has no black, so none of its low steps counts as a large share.
 _SEAM_STEPS = 7  # JPEG at quality 30 errs by up to so many levels at the seams between its blocks.
 # Brightness, and two axes of hue. Each is the same for RGB and BGR, up to its sign.
 _GREY, _BRIGHTNESS, _HUES = (1.0,), (0.25, 0.5, 0.25), ((0.5, 0.0, -0.5), (0.25, -0.5, 0.25))
@@ -34,10 +35,16 @@ class Layer(NamedTuple):
     clutter: Array  # the next layer's `noise`, which holds little of the sensor's
     floor: Array  # A lower step could be an artefact of rounding,
     seam: float  # and so could one lower than this, along the grid of JPEG's blocks.
+    zero: float  # the value of black
     size: float  # of a pixel, in the picture's
     blur: float
     gain: float  # the slope at a sharp step of 1
     is_hue: bool
+
+
+class Rounding(NamedTuple):
+    seam: float
+    zero: float
 
 
 class Scale(NamedTuple):
@@ -87,22 +94,28 @@ def pyramids(
     )
     roughness = [*map(roughness_map, planes)]
     floors = _floors(planes[0], roughness, picture.zero, quantum)
-    yield _layers(planes, roughness, floors, scales, quantum, False)[wanted]
+    rounding = Rounding(_SEAM_STEPS * quantum, picture.zero)
+    yield _layers(planes, roughness, floors, scales, rounding, False)[wanted]
     for mix in _HUES if channels > 1 and with_hues and len(scales) > 1 else ():
         planes = _planes(picture, functools.partial(_shrunk_mix, picture, mix), scales[1:], memory)
         # Where brightness is busy, a lens and a codec leave fringes of hue.
         own = [np.maximum(roughness_map(a), _FRINGES * b) for a, b in zip(planes, roughness[1:], strict=True)]
-        layers = _layers(planes, own, floors[1:], scales[1:], quantum, True)
+        layers = _layers(planes, own, floors[1:], scales[1:], rounding._replace(zero=-_WHITE), True)
         yield layers if smoothing is None else layers[max(wanted.start - 1, 0) :][:1]
 
 
 def _layers(
-    planes: list[Array], roughness: list[Array], floors: list[Array], scales: list[Scale], quantum: float, is_hue: bool
+    planes: list[Array],
+    roughness: list[Array],
+    floors: list[Array],
+    scales: list[Scale],
+    rounding: Rounding,
+    is_hue: bool,
 ) -> list[Layer]:
     maps = [noise_maps(own, scale.size) for own, scale in zip(roughness, scales, strict=True)]
     clutters = [noise for noise, _ in maps[1:] + maps[-1:]]
     return [
-        Layer(values, *own, clutter, floor, _SEAM_STEPS * quantum, float(scale.size), scale.blur, scale.gain, is_hue)
+        Layer(values, *own, clutter, floor, *rounding, float(scale.size), scale.blur, scale.gain, is_hue)
         for values, own, clutter, floor, scale in zip(planes, maps, clutters, floors, scales, strict=True)
     ]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f32, kernel, larger, smaller, step
+from cvfit.core.compiled import Array, f32, inline, kernel, larger, smaller, step
 from cvfit.features.noise import TILE
 
 _RADIUS, _LEAST_RADIUS = 10, 2  # tiles of the picture that are a place's surroundings; tiles of any layer
@@ -11,6 +11,7 @@ _UNEVEN, _MOST_UNEVEN = f32(1.65), f32(1.7)  # Fitted to photos: times the relat
 _UNKNOWN = f32(1e9)  # the noise where a mask leaves too few pixels to tell it
 _CODEC_STEPS = 5.0  # JPEG at quality 20 rounds the mean of a block to steps of so many levels.
 _DITHER = 12.0  # Noise of a level hides those steps, and its roughness is about a twelfth of them.
+REAL_SHARE = 0.4  # of the light: a step this high is real, as is that of a label of 1 on 0
 _RESOLUTION = 1e-3  # a step, among values up to 256: thirty times what rounding to float32 leaves
 
 
@@ -65,20 +66,26 @@ def noise_maps(roughness: Array, size: int) -> tuple[Array, Array]:
     return noise, texture
 
 
+@inline
+def _light_about(values: Array, left: int, top: int, zero: float) -> float:
+    """The mean at a tile's middle, and just beyond its sides and corners."""
+    total = 0.0
+    for y in (top - 4, top + TILE // 2, top + TILE + 4):
+        for x in (left - 4, left + TILE // 2, left + TILE + 4):
+            light = abs(values[min(max(y, 0), values.shape[0] - 1), min(max(x, 0), values.shape[1] - 1)] - zero)
+            total += light if light > 0 else 0.0  # It is NaN under a mask.
+    return total / 9
+
+
 @kernel
 def rounding_floor(values: Array, roughness: Array, zero: float, quantum: float) -> Array:
-    """For each tile, the highest step that is no edge. Rounding makes terraces of shading, unless noise dithers it.
-
-    A step that adds half to the light is real, as is a label of 1 on 0.
-    """
-    floor, (height, width) = np.empty_like(roughness), values.shape
+    """For each tile, the highest step that is no edge. Rounding makes terraces of shading, unless noise dithers it."""
+    floor = np.empty_like(roughness)
     for row in range(len(floor)):
         for column in range(floor.shape[1]):
             highest = _CODEC_STEPS * quantum - _DITHER * roughness[row, column]
-            for k in range(9 if highest > 0 else 0):  # at its middle, and just beyond its sides and corners
-                y, x = TILE * row + 12 * (k // 3) - 4, TILE * column + 12 * (k % 3) - 4
-                light = abs(values[min(max(y, 0), height - 1), min(max(x, 0), width - 1)] - zero)
-                highest = light / 2 if light / 2 < highest else highest  # It is NaN under a mask.
+            if highest > 0:
+                highest = min(highest, REAL_SHARE * _light_about(values, TILE * column, TILE * row, zero))
             floor[row, column] = max(highest, _RESOLUTION)
     return floor
 

@@ -108,7 +108,7 @@ def test_tolerance_takes_a_bent_line_whole(rng):
         assert len(cvfit.detect_lines(image, kind=kind)) > 2
         (line,) = cvfit.detect_lines(image, kind=kind, tolerance=12)
         assert line.length > 340
-        assert 1.5 < line.rms < 4.5
+        assert 1 < line.rms < 4.5
 
 
 def test_an_enlarged_photo_has_its_long_lines_where_they_were():

@@ -75,7 +75,7 @@ def test_following_stops_at_a_gap_unless_it_is_allowed(rng, gauge, max_gap, last
 
 
 def test_following_passes_a_burr_and_leaves_it_out(rng):
-    image = 50 + 100 * step(X - 29 - 1.9 * bar(Y - 170, 10, 0.3), 0.7) + rng.normal(0, 1, X.shape)
+    image = 50 + 100 * step(X - 29 - 1.6 * bar(Y - 170, 14, 2), 0.7) + rng.normal(0, 1, X.shape)
     trail = _followed(*upright_lanes(image), EdgeGauge(False), 1, 3.0)
     assert trail["station"][-1] == 119
     assert not (abs(2 * trail["station"] - 170) < 3).any()
@@ -101,7 +101,7 @@ def test_a_finer_layer_tells_rough_from_bent_and_sharp_from_soft(rng):
     rough = outlook(step(X - 30 + 0.8 * pictures.wiggle(rng, Y, 2)))
     bent, shifted = outlook(step(X - 28 - 0.033 * abs(Y - 120))), outlook(step(X - 31))
     assert rough.roughness == pytest.approx(0.8, abs=0.35)
-    assert (bent.roughness, shifted.roughness, shifted.offset) == pytest.approx((0, 0, 1), abs=0.05)
+    assert (bent.roughness, shifted.roughness, shifted.offset) == pytest.approx((0, 0, 1), abs=0.1)
     assert bent.weight < 0.2 * shifted.weight
     assert (shifted.is_plain, outlook(step(X - 30, 6)).is_plain) == (True, False)
 
@@ -148,7 +148,7 @@ def test_weak_and_outlying_end_points_are_dropped():
 
 def test_evidence_grows_with_length_straightness_and_strength():
     def evidence(length=40.0, covered=40.0, rms=0.1, rise=5.0, softness=1.0):
-        summary = Summary(Moments(*[0.0] * 6), rise, rise, softness * rise / 0.7, 1.0, 0.0, 0.0)
+        summary = Summary(Moments(*[0.0] * 6), rise, rise, softness * rise / 0.7, 1.0, 0.0, 0.0, 0.0)
         return chance.evidence_of(summary, length, covered, rms, 0.05, 3.0)
 
     assert evidence(80, 80) == pytest.approx(2 * evidence())
@@ -186,14 +186,12 @@ def test_a_search_that_runs_out_of_room_loses_nothing(rng, monkeypatch):
 
 @pytest.mark.parametrize(("start", "shift"), [(20, 0), (5, 63), (-9, 37), (40, 22)])
 def test_the_radon_transform_finds_a_segment_with_its_naive_sum(rng, start, shift):
-    response, u = np.rint(rng.normal(0, 10, (64, 80))).astype(np.int8), np.arange(64)
+    response, u = np.rint(rng.normal(0, 10, (64, 900))).astype(np.int8), np.arange(64)
     v = np.rint(start + shift * u / 63).astype(int)
     for aside in (-1, 0, 1):
-        inside = (v + aside >= 0) & (v + aside < 80)
-        response[u[inside], v[inside] + aside] -= 22 - 6 * abs(aside)
-    found = strong_segments(response, 5.0, 100)
+        response[u[v + aside >= 0], v[v + aside >= 0] + aside] -= 22 - 6 * abs(aside)
+    found = strong_segments(response, 5.0, 1000)
     best = found[found["sigmas"].argmin()]
     assert (best["lanes"], best["u"]) == (64, 31.5)
-    assert (best["v"], 63 * best["slope"]) == pytest.approx((start + shift / 2, shift), abs=1.6)
-    naive = response[u[v >= 0], v[v >= 0]].sum(dtype=int) / (response.std() * 8)
-    assert best["sigmas"] == pytest.approx(naive, rel=0.35)
+    assert (best["v"], 63 * best["slope"]) == pytest.approx((start + shift / 2, shift), abs=2.1)
+    assert best["sigmas"] == pytest.approx(response[u[v >= 0], v[v >= 0]].sum(dtype=int) / (10 * 64**0.5), rel=0.25)

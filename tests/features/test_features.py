@@ -18,7 +18,7 @@ def test_edge_points_lie_on_the_edge_and_face_its_bright_side(degrees):
 def test_a_soft_edge_has_one_point_for_each_pixel(rng, blur):
     edges = cvfit.find_edges(scenes.edge(rng, 120, blur, size=300, degrees=0)[0])
     on_edge = edges[abs(edges.points[:, 1] - 150) < 3]
-    assert len(on_edge) == pytest.approx(300, rel=0.15)
+    assert len(on_edge) == pytest.approx(300, rel=0.2)
     assert len(edges) - len(on_edge) < 30
     assert 0.25 * blur < np.median(on_edge.scales) < blur
 

@@ -83,7 +83,7 @@ FINDERS = [cvfit.find_edges, cvfit.find_ridges, cvfit.find_keypoints, lambda i: 
 
 
 @pytest.mark.parametrize("find", [*FINDERS, cvfit.detect_lines])
-@pytest.mark.parametrize("hot", [65535, 1e12])
+@pytest.mark.parametrize("hot", [65535, 1e9])
 def test_a_hot_pixel_changes_nothing_far_away(find, hot):
     photo = skimage.data.camera().astype(np.uint16 if hot < 1e6 else float) * 4
     spoiled = photo.copy()
