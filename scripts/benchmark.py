@@ -165,6 +165,9 @@ def detection(photos=None):
     for name, images in (cases | ({"labelled photos": photos} if photos else {})).items():
         yield f"`detect_lines`, {name}", each(cvfit.detect_lines, images), DETECTOR, each(peer["detect"], images)
     yield "colour", each(cvfit.detect_lines, PHOTOS), "grey", grey
+    main_job = each(lambda image: cvfit.ransac_line(cvfit.find_edges(image)), GREYS)
+    yield "`ransac_line(find_edges(photo))`, 4 photos", main_job, DETECTOR, each(peer["detect"], GREYS)
+    yield "`faint=True`", each(cvfit.detect_lines, GREYS, faint=True), "without", grey
     yield "ridges", each(cvfit.detect_lines, GREYS, kind="ridges"), "edges", grey
     for name, form in (
         ("16-bit", lambda g: g * np.uint16(16)),

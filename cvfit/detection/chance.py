@@ -10,6 +10,8 @@ from cvfit.features.thresholds import REAL_SHARE
 
 _LEAST_PIXELS = 20_000  # A small layer knows its noise poorly, so it is held to the standard of a larger one.
 _SOFTNESS = 0.7  # times step over rise: 1 for an edge that is blurred by about a pixel
+_LEVEL, _ON_SLOPE = 1.5, 1.6  # pixels that a seam may drift; the softness of a ripple on a slope
+_WAVE, _ALIKE_BLOCKS = 0.6, 3  # of a seam's step: the slope of a wave in a block; blocks in which chance lines one up
 _BLOCK, _ON_SEAM = 8, 0.6  # px of a JPEG block; pixels of a layer from its border
 # These were fitted as docs/detection.md says.
 _FALSE_ALARMS = 0.038  # in each layer
@@ -49,17 +51,24 @@ def evidence_of(s: Summary, length: float, covered: float, rms: float, turn: flo
     as_straight = _EVER_STRAIGHT + _PER_SCATTER * rms / softness_of(s) + _PER_TURN * turn
     as_straight += (rms * min(softness_of(s), _ALL_SLOPE) / _ANY_CRESTS) ** 4
     as_strong = min(max(ordinary / s.typical, _RAREST), 1.0) ** 3
-    chance = min(as_straight, 1.0) * as_strong
+    signs = 2 - abs(s.sign)  # A line that may flip its polarity finds twice as many crests.
+    chance = min(signs * as_straight, 1.0) * as_strong
     return count_evidence(covered / stretch, _MISS_WEIGHT * (length - covered) / stretch, chance)
 
 
 @inline
-def _is_on_seam(layer: Layer, v: float) -> bool:
-    return abs((in_picture(layer, v) + 0.5 + _BLOCK / 2) % _BLOCK - _BLOCK / 2) < _ON_SEAM * layer.size  # type: ignore[no-any-return]
+def _is_on_seam(layer: Layer, upright: bool, v: float) -> bool:
+    place = in_picture(layer, v) + layer.origin[0 if upright else 1]
+    return abs((place + 0.5 + _BLOCK / 2) % _BLOCK - _BLOCK / 2) < _ON_SEAM * layer.size  # type: ignore[no-any-return]
 
 
 @inline
-def is_seam(layer: Layer, s: Summary, v: float, drift: float, value: float) -> bool:
-    """Whether a line at v, which moves by `drift` pixels over its length, is a low step between JPEG's blocks."""
-    is_low_and_level = s.step < min(layer.seam, REAL_SHARE * abs(value - layer.zero)) and abs(drift) < 1
-    return is_low_and_level and (_is_on_seam(layer, v - s.width / 2) or _is_on_seam(layer, v + s.width / 2))
+def is_blocking(layer: Layer, upright: bool, s: Summary, v: float, slope: float, lanes: int, value: float) -> bool:
+    """Whether a line over so many lanes is a low step along a row or a column, such as JPEG's blocks leave."""
+    highest = min(layer.seam, REAL_SHARE * abs(value - layer.zero))
+    if not abs(slope) * lanes < _LEVEL:
+        return False
+    if softness_of(s) > _ON_SLOPE or lanes * layer.size <= _ALIKE_BLOCKS * _BLOCK:  # Its waves lie anywhere in a block.
+        return s.rise < _WAVE * highest
+    sides = v - s.width / 2, v + s.width / 2
+    return s.step < highest and (_is_on_seam(layer, upright, sides[0]) or _is_on_seam(layer, upright, sides[1]))

@@ -16,8 +16,8 @@ from cvfit.features.pyramid import Layer, in_layer, in_picture
 _LAYERS = 3  # Down to a ninth of the size: strokes about 30 px wide.
 _PROMISING = 4.6  # sigmas. The best block of the transform holds about two thirds of a line's.
 _MOST_SEGMENTS = 4096  # of one length, in one band
-_SEGMENTS = 20  # fitted to white and to smooth noise
-_MOST_TRIED = 2000
+_MOST_TRIED = 2000  # segments in all: a blank picture has some tens, a photo without end
+_TESTS = 20  # distinct segments, over the picture's pixels times those on a side. Fitted to white and smooth noise.
 _FALSE_ALARMS = 0.01  # in a picture
 _CLEARED = 8.0  # pixels of each layer, to either side of a line, that its response reaches
 
@@ -46,14 +46,14 @@ def faint_lines(layers: list[Layer], of_strokes: bool, plain: Array, spacing: in
     ]
     for track in plain:
         _clear(views, track)
-    # The distinct segments in a picture grow as its pixels, times the pixels on a side.
-    needed, found = evidence_needed(_SEGMENTS * layers[0].values.size ** 1.5, _FALSE_ALARMS), []
+    needed, found = evidence_needed(_TESTS * layers[0].values.size ** 1.5, _FALSE_ALARMS), []
     for view, segment in _segments(views):
         summed = settle(view.response, *segment)
         if gaussian_evidence(summed.sigmas) > needed:
-            found.append(_as_track(view, summed, of_strokes, spacing))
-            found[-1].track["needed"] = needed / 2
-            _clear(views, found[-1].track[0])
+            line = _as_track(view, summed, of_strokes, spacing)
+            line.track["needed"] = needed / 2  # It may lose half to another line, and stay.
+            _clear(views, line.track[0])
+            found += [line] if np.isfinite(line.places).all() else []  # A response without a peak has no place.
     return found
 
 

@@ -21,6 +21,12 @@ _SURE = f32(7.5)  # noises: a point this clear makes up for one station that was
 _STRAY = f32(0.2)  # of its length: for so long a line may wander off its course, if it comes back
 _CLEAR_INK = f32(4)  # noises: a fainter stroke cannot be told from its paper by one pixel
 _CROSSING = f32(5)  # times its own width, with its blur: so far a stroke may be hidden
+_TRUSTED = f32(1 / 16)  # the doubt squared, above which it may leap and stray less: noise has crests everywhere
+_LEAST_GAP = f32(1.7)  # stations that any line may leap, if `max_gap` lets it
+_LEAST_BAND = f32(3)  # pixels that any line may stray, if its band lets it
+_RENEWAL, _RENEWAL_IF_WANDERING = f32(2), f32(1.15)  # times its points: a line is refitted when it has grown so
+_SIDES = f32(3)  # pixels that blur adds to a stroke's width
+_SETTLED = 4  # points: a leg that adds more than half of this and the rest has moved the line
 _WIDTH_RATE = f32(0.125)  # A stroke may taper: each reading moves the expected width by this share.
 _WANDERING = f32(1.5)  # pixels: in a wider band, the next point is sought near the last and not on the line
 
@@ -77,16 +83,17 @@ def _added(s: Tally, t: float, e: float, rise: float) -> Tally:
 def _course(lead: Lead, s: Tally, gap: float) -> Course:
     share, doubt = f32(1) / (s.size + lead.weight), lead.noise * s.size / s.rise
     tilt = (s.te - s.t * s.e * share) / (s.tt - s.t * s.t * share + lead.steer)
-    patience = gap + _BAD_LUCK * doubt * doubt + _STEEP_WIGGLE * lead.roughness
+    trust = min(_TRUSTED / (doubt * doubt), f32(1))
+    patience = max(trust * gap, min(gap, _LEAST_GAP)) + _BAD_LUCK * doubt * doubt + _STEEP_WIGGLE * lead.roughness
     return Course(
         lead.v + (s.e - tilt * s.t) * share,
         lead.slope + tilt,
         _FADED * s.rise / s.size,
-        lead.band + _JITTER * doubt,
+        max(trust * lead.band, min(lead.band, _LEAST_BAND)) + _JITTER * doubt,
         _TURN + _TURN_IF_ROUGH * lead.roughness,
         patience,
         patience / (patience + _STRAY * (f32(1) + lead.roughness) * s.size),
-        f32(2) * s.size + f32(1),
+        (_RENEWAL_IF_WANDERING if lead.band > _WANDERING else _RENEWAL) * s.size + f32(1),
     )
 
 
@@ -169,7 +176,7 @@ def _walk(
                 course = _course(lead, tally, gap)
             drift = seen.v - (course.v + course.slope * t) if wanders else f32(0)
         elif _may_be_hidden(lanes, gauge, lead, course, station, expected + drift, _stored(trail, row)):
-            debt += course.patience * f32(lanes.spacing) / (_CROSSING * (like.width + f32(3)))
+            debt += course.patience * f32(lanes.spacing) / (_CROSSING * (like.width + _SIDES))
             like = _towards(like, lead.seen)
         else:
             debt += course.stray if absence < 0 else f32(1)
@@ -190,6 +197,6 @@ def follow(lanes: Lanes, gauge: Gauge, lead: Lead, max_gap: float, trail: Array)
         else:
             walker = _walk(lanes, gauge, lead, gap, trail, walker, heading, False)
         end, tally, course = walker
-        if legs >= 2 and 2 * abs(end - start) <= abs(start - other) + 4:  # Else it has moved: try its other end again.
+        if legs >= 2 and 2 * abs(end - start) <= abs(start - other) + _SETTLED:  # Else try its other end again.
             return min(end, other), max(end, other), tally.rise / tally.size
         walker, other, heading = Walker(other, tally, course), end, -heading

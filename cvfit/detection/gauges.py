@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 from cvfit.core.compiled import f32, inline, u32, with_steps
 from cvfit.detection.lanes import NOWHERE, Lanes, crest_near, value_in
 
-_SEED_WIDTH = 9  # pixels: a wider stroke is seeded in a coarser layer
+_SEED_WIDTH = 25  # pixels along a lane: 16 on a diagonal. A wider stroke is seeded in a coarser layer.
+_ALIKE, _NO_NOISE = f32(0.4), f32(3)  # A second side has this share of the first, or this many times the least rise.
 _WIDTH_WEIGHT = f32(0.25)  # A change of width counts as a move this many times as large.
 _OVER_WEAKER = f32(1.3)  # Noise makes one of two like sides weaker by about this. An edge and noise are no stroke.
 _INK_LOST = f32(0.78)  # of a stroke's contrast: where less is lost, it has dimmed or is crossed, and has no gap
@@ -99,9 +100,10 @@ class StrokeGauge(NamedTuple):
 
     def begin(self, lanes: Lanes, station: int, crest: int) -> Reading:
         first = _of_edge(lanes, crest)
+        least = min(_ALIKE * first.rise, _NO_NOISE * lanes.crests[u32(crest)].least)
         for width in range(2, _SEED_WIDTH, 2):
             second = _of_edge(lanes, crest_near(lanes, station, first.v + f32(width), -int(first.sign), False))
-            if second.v > first.v:
+            if second.v > first.v and second.rise > least:
                 return _of_stroke(lanes, station, first, second)
         return NOTHING
 

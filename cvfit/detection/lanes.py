@@ -10,7 +10,8 @@ from cvfit.features.pyramid import Layer, in_tile
 NOWHERE = f32(-1e9)  # the v of a crest that is not there
 _MARGIN = 2  # empty cells at both ends of a lane, so that a look may go beyond it
 _FETCHED_ROWS = 50  # of pixels: about as far as most lines go
-_WIDEST_MARK = 254
+_WIDEST_MARK = 254  # pixels: what fits in a byte
+_SAME_WIDTH, _SAME_SHARE = f32(3), f32(0.25)  # Widths that differ by less than so many pixels and this share are one.
 
 
 class Lanes(NamedTuple):
@@ -52,7 +53,8 @@ def enter(lanes: Lanes, row: int) -> None:
     """Put a crest in its cell."""
     crest, (per_station, per_cell) = lanes.crests[u32(row)], lanes.cell_strides
     cell = station_of(lanes, row) * per_station + (int(crest.v * f32(0.5)) + _MARGIN) * per_cell
-    lanes.cells[u64(cell)] = row * (i64(crest.rise > 0) - i64(crest.rise < 0))
+    sign = i64(crest.rise > 0) - i64(crest.rise < 0)
+    lanes.cells[u64(cell)] = row * sign + lanes.cells[u64(cell)] * (sign == 0)
 
 
 @inline
@@ -88,7 +90,7 @@ def mark_tried(lanes: Lanes, crest: int, width: float) -> None:
 def was_tried(lanes: Lanes, crest: int, width: float) -> bool:
     """Whether a line of about this width has passed the crest. A thin rule may share a side with a wide band."""
     mark = f32(lanes.tried[u32(crest)])
-    return (mark > 0) & (abs(mark - smaller(width, _WIDEST_MARK)) < f32(3) + f32(0.25) * width)
+    return (mark > 0) & (abs(mark - smaller(width, _WIDEST_MARK)) < _SAME_WIDTH + _SAME_SHARE * width)
 
 
 @inline

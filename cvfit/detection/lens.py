@@ -1,6 +1,7 @@
 """The picture as a perfect lens would have taken it. Only there are its lines straight enough to follow."""
 
 import functools
+import itertools
 from typing import Any
 
 import cv2
@@ -11,6 +12,7 @@ from cvfit.features.image import Picture
 from cvfit.geometry.camera import Camera
 
 _WIDEST = 0.5  # of the image's size, on each side: a fisheye's corners would stretch without end
+_TILE = 1024  # pixels on a side. OpenCV remaps no more than 32,767.
 _OUTLINE = 64  # points on each side
 
 
@@ -20,11 +22,21 @@ def undistorted(picture: Picture, camera: Camera) -> Picture:
         return picture
     (height, width), lens = picture.pixels.shape[:2], (camera.matrix.tobytes(), camera.distortion.tobytes())
     origin, x, y = _sources(lens, picture.origin, (width, height), picture.shape)
-    values: Any = picture.pixels.astype(np.float32 if picture.pixels.itemsize <= 2 else np.float64)
-    if picture.valid is not None:
-        values[~picture.valid] = np.nan
-    pixels = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderValue=(np.nan,) * 4).reshape(*x.shape, -1)
+    pixels = np.full((*x.shape, picture.pixels.shape[2]), np.nan, np.result_type(picture.pixels, np.float32))
+    for top, left in itertools.product(range(0, len(x), _TILE), range(0, x.shape[1], _TILE)):
+        tile = np.s_[top : top + _TILE, left : left + _TILE]
+        _resample(picture, x[tile], y[tile], pixels[tile])
     return picture._replace(pixels=pixels, valid=~np.isnan(pixels[..., 0]), origin=origin)
+
+
+def _resample(picture: Picture, x: Array, y: Array, out: Array) -> None:
+    left, top = (max(int(place.min()), 0) for place in (x, y))
+    part = np.s_[top : max(int(y.max()) + 2, 0), left : max(int(x.max()) + 2, 0)]
+    values: Any = picture.pixels[part].astype(out.dtype)
+    if picture.valid is not None:
+        values[~picture.valid[part]] = np.nan
+    if values.size:
+        out[:] = cv2.remap(values, x - left, y - top, cv2.INTER_LINEAR, borderValue=(np.nan,) * 4).reshape(out.shape)
 
 
 @functools.lru_cache(maxsize=1)  # A video or a folder has one camera.
@@ -45,4 +57,4 @@ def _sources(
     x, y = cv2.initUndistortRectifyMap(
         seen, camera.distortion, np.eye(3), ideal, (high + 1 - low).tolist(), cv2.CV_32FC1
     )
-    return (int(low[0]), int(low[1])), x, y
+    return (int(low[0]), int(low[1])), np.fmin(np.fmax(x, -2), size[0] + 1), np.fmin(np.fmax(y, -2), size[1] + 1)

@@ -67,37 +67,48 @@ def _trim(lanes: Array, track: Any, points: Array) -> int:
 
 
 @inline
-def _claim(lanes: Array, track: Any, points: Array, either_sign: bool) -> None:
-    """The cells about each point: across its stroke or its scatter, and along as far as its layer's pixels reach."""
-    sector, size, length = int(_sector(track)), int(track.size), lanes.shape[1]
+def _claim_about(lanes: Array, u: float, v: float, aside: float, bits: int) -> None:
+    lane = _cell(u, len(lanes))
+    lanes[lane, _cell(v - aside, lanes.shape[1])] |= bits
+    lanes[lane, _cell(v + aside, lanes.shape[1])] |= bits
+
+
+@inline
+def _claim(lanes: Array, track: Any, points: Array, spacing: int, either_sign: bool) -> None:
+    """The cells along the track, and across its scatter or the middle of its stroke: a rule may lie on a band's side."""
+    sector, slope = int(_sector(track)), f32(track.slope)
     bits = _bit(track, sector) | _bit(track, sector + 1)
     bits = _either(bits) if either_sign or track.is_hue else bits
-    half = f32(max(track.width / 2 * math.sqrt(1 + track.slope * track.slope), track.size, _SCATTER * track.rms))
-    for k in range(size):
-        along = f32(2 * k + 1 - size)
-        for ring in range(math.ceil(half / 2 + 0.5)):
-            aside, drift = half - f32(2 * ring), f32(track.slope) * along
-            for i in range(len(points)):
-                lane, v = _cell(points[i, 0] + along, len(lanes)), points[i, 1] + drift
-                lanes[lane, _cell(v - aside, length)] |= bits
-                lanes[lane, _cell(v + aside, length)] |= bits
+    half = f32(max(track.width / 3 * math.sqrt(1 + slope * slope), track.size, _SCATTER * track.rms))
+    for ring in range(math.ceil(half / 2 + 0.5)):
+        row, u = 0, points[0, 0] + f32(1) - track.size
+        while u < points[len(points) - 1, 0] + track.size:
+            following = min(row + 1, len(points) - 1)
+            row += (following - row) * (points[u64(following), 0] <= u)  # the last point so far
+            v = points[u64(row), 1] + slope * (u - points[u64(row), 0])
+            _claim_about(lanes, u, v, half - f32(2 * ring), bits)
+            u += f32(spacing)
 
 
 @step
-def _sift(table: Array, points: Array, order: Array, by_rows: Array, by_columns: Array, either_sign: bool) -> int:
+def _sift(
+    table: Array, points: Array, order: Array, by_rows: Array, by_columns: Array, spacing: int, either_sign: bool
+) -> int:
     count = 0
     for row in order:
         track = table[row]
         lanes = by_rows if track.upright else by_columns
         free = _trim(lanes, track, points[track.start : track.stop])
         if track.evidence > track.needed and free >= max(FEWEST, _LEAST_FREE * (track.stop - track.start)):
-            _claim(lanes, track, points[track.start : track.stop], either_sign)
+            _claim(lanes, track, points[track.start : track.stop], spacing, either_sign)
             order[count], count = row, count + 1
     return count
 
 
 @kernel
-def distinct(table: Array, points: Array, order: Array, shape: tuple[int, int], either_sign: bool) -> Array:
+def distinct(
+    table: Array, points: Array, order: Array, shape: tuple[int, int], spacing: int, either_sign: bool
+) -> Array:
     """The rows, of those in `order`, that are evident without what earlier ones cover. Trims their ends."""
     claims, kept = np.zeros((shape[0] // 2 + 2 * _MARGIN, shape[1] // 2 + 2 * _MARGIN), np.uint8), order.copy()
-    return kept[: _sift(table, points, kept, claims, claims.T, either_sign)]
+    return kept[: _sift(table, points, kept, claims, claims.T, spacing, either_sign)]

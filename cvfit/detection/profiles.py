@@ -26,18 +26,22 @@ def in_lanes(layer: Layer, points: Array, row: int) -> tuple[int, float]:
 
 
 @inline
-def mean_profile(layer: Layer, lanes: Array, points: Array, samples: int, profile: Array) -> None:
-    """Fill `profile`, a pixel to each element, from some of the points. They lie at its middle."""
-    count, middle = min(samples, len(points)), len(profile) // 2
+def mean_profile(layer: Layer, lanes: Array, points: Array, samples: int, profile: Array) -> float:
+    """Fill `profile`, a pixel to each element, from some of the points. They lie at its middle.
+
+    Returns the variance of the blur that interpolation has added.
+    """
+    count, middle, smear = min(samples, len(points)), len(profile) // 2, 0.0
     for j in range(len(profile)):
         profile[j] = 0
     for k in range(count):
         u, v = in_lanes(layer, points, int((k + 0.5) * (len(points) / count)))
         first, share = int(v) - middle, f32(v - int(v))
-        before = value_in(lanes, u, first)
+        before, smear = value_in(lanes, u, first), smear + share * (1 - share) / count
         for j in range(len(profile)):
             after = value_in(lanes, u, first + j + 1)
             profile[j], before = profile[j] + (before + share * (after - before)) * f32(1 / count), after
+    return smear
 
 
 @inline

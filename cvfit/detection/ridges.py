@@ -40,8 +40,8 @@ def find_ridges(
     [12.5  1. ]
     """
     picture = as_picture(image, mask)
-    request = as_request("ridges", stroke, max_width, _GAP, _BEND, False, smoothing, min_contrast, False)
-    table, points = find_tracks(picture, request._replace(spacing=1))
+    request = as_request("ridges", stroke, max_width, _GAP, None, False, smoothing, min_contrast, False)
+    table, points = find_tracks(picture, request._replace(spacing=1, tolerance=_BEND))
     centres, normals, rows = _centres(table, points, picture.origin)
     scales = table["blur"][rows]
     strength = np.abs(table["contrast"][rows], dtype=float) * picture.unit

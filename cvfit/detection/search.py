@@ -114,7 +114,7 @@ def _pursue(search: Search, gauge: Gauge, lead: Lead) -> None:
     trail = trail[first : max(last + 1, 0)]
     while len(trail) >= FEWEST:
         summary = summary_of(trail, lead, spacing)
-        row = 0 if search.rules.tolerance > 1 else break_in(trail, lead, spacing, search.layer.size, summary.moments)
+        row = break_in(trail, lead, spacing, search.layer.size, search.rules.tolerance, summary.moments)
         if row == 0:
             _keep_if_evident(search, lead, trail, summary)
             return
@@ -139,12 +139,13 @@ def _keep_if_evident(search: Search, lead: Lead, trail: Array, s: Summary) -> No
         points[row, 1] = in_picture(layer, point.v - skew * point.width)
     v -= skew * s.width
     rms, pace = math.sqrt(scatter_of(m) / (m.weight - 2)) / secant, lanes.spacing * secant
-    excused = max(min(search.rules.tolerance, _BOW * stations * pace), 1.0)
     ordinary = chance.ordinary_rise(layer, lanes.upright, u, v, lead.noise)
+    excused = max(min(search.rules.tolerance, _BOW * stations * pace), 1.0) if s.typical > ordinary else 1.0
     evidence = chance.evidence_of(s, stations * pace, len(trail) * pace, rms / excused, s.turn / secant**2, ordinary)
     if not evidence > search.needed:
         return
-    if not chance.is_seam(layer, s, v, slope * stations * lanes.spacing, value_in(lanes.values, int(u), int(v))):
+    value = value_in(lanes.values, int(u), int(v))
+    if not chance.is_blocking(layer, lanes.upright, s, v, slope, stations * lanes.spacing, value):
         track = table[used[0]]
         track.start, track.stop, track.evidence, track.needed = used[1], used[1] + len(trail), evidence, search.needed
         track.v, track.slope, track.rms = in_picture(layer, v) - slope * in_picture(layer, u), slope, rms * layer.size

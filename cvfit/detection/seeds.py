@@ -12,10 +12,12 @@ from cvfit.features.pyramid import Layer
 # These were fitted as docs/detection.md says.
 _STRONG = f32(1.55)  # times the rise that any crest needs
 _SHARP = f32(0.24)  # rise over step: a softer crest is a seed in the next layer
+_BOTH_SIDES = f32(0.85)  # of that, for the two sides of a stroke together
 _STEEPEST = f32(1.05)  # tilt: a steeper one is a seed in the other lanes
 _TURN, _MISS = f32(0.2), f32(0.49)  # from a seed to the next station: a tangent, and pixels
 _BAND = f32(1.15)  # px of the picture: covers the staircase of a drawing, and the bow that a lens gives
 _LEAST_BAND = f32(0.37)  # pixels of any layer
+_MOST_ROUGHNESS = 1.5  # pixels: with this, a line may turn as far as crests do
 STEER = f32(10)  # px²: a seed's own tilt counts like three points
 
 
@@ -23,6 +25,12 @@ STEER = f32(10)  # px²: a seed's own tilt counts like three points
 def band_of(layer: Layer, tolerance: float, slope: float) -> float:
     """How far, along a lane, the points of a smooth line may lie from it."""
     return max(_BAND / f32(layer.size), _LEAST_BAND, f32(tolerance)) * math.sqrt(f32(1) + f32(slope * slope))
+
+
+@inline
+def roughness_of(tolerance: float) -> float:
+    """A line that may stray so far may also wiggle."""
+    return f32(min(max(tolerance - 2, 0.0) / 4, _MOST_ROUGHNESS))  # type: ignore[no-any-return]
 
 
 @inline
@@ -56,7 +64,7 @@ def is_borne_out(lanes: Lanes, gauge: Gauge, row: int) -> bool:
     seen, ahead = _first_two(lanes, gauge, row)
     turn = abs(ahead.tilt - seen.tilt) - _TURN * (f32(1) + seen.tilt * seen.tilt)
     miss = abs(ahead.v - seen.v - f32(0.5 * lanes.spacing) * (seen.tilt + ahead.tilt)) - _MISS
-    weakness = f32(0.85) * _STRONG * lanes.crests[u32(row)].least - seen.rise  # A stroke's second side may be weaker.
+    weakness = _BOTH_SIDES * _STRONG * lanes.crests[u32(row)].least - seen.rise
     is_read = min(seen.crest, ahead.crest) > 0
     return (larger(larger(turn, miss), weakness) < 0) & is_read & (not was_tried(lanes, row, seen.width))
 
@@ -66,4 +74,5 @@ def seed_lead(layer: Layer, lanes: Lanes, gauge: Gauge, row: int, tolerance: flo
     station, (seen, ahead) = station_of(lanes, row), _first_two(lanes, gauge, row)
     noise = tile_at(layer.noise, lanes.upright, f32(station * lanes.spacing), seen.v)
     slope = f32(0.5) * (seen.tilt + ahead.tilt)
-    return Lead(i64(station), seen, seen.v, slope, f32(0), STEER, band_of(layer, tolerance, slope), noise, f32(0))
+    band, roughness = band_of(layer, tolerance, slope), roughness_of(tolerance)
+    return Lead(i64(station), seen, seen.v, slope, f32(0), STEER, band, noise, roughness)

@@ -12,6 +12,7 @@ from cvfit.features.pyramid import Layer
 
 _SOFT = 1.2  # A crest sees all of a sharper edge's step.
 _PROFILE, _SAMPLES = 25, 4  # pixels across; points along
+_FLANK, _SHOULDERS = 4, 5.0  # pixels that tell a side's slope; blurs from one shoulder to the other
 # The wide filter: a bump as broad as a usual edge, less an even floor. It comes within a fifth of the noise limit.
 _REACH, _TAPS, _BUMP = 7.5, 16, 2.35  # pixels
 _SHORTEST = 16  # points: corners reach too far into a shorter line
@@ -84,16 +85,25 @@ def _place_again(layer: Layer, lanes: Array, track: Any, points: Array, room: Ar
 
 
 @step
+def _measure_profile(layer: Layer, lanes: Array, track: Any, points: Array, profile: Array) -> None:
+    """The whole step of a soft edge. If the light slopes more on one side, the steepest place is off its middle."""
+    mean_profile(layer, lanes, points, samples_for(track, _SAMPLES), profile)
+    low, high = shoulder(profile, _PROFILE // 2, -1, -track.sign), shoulder(profile, _PROFILE // 2, 1, track.sign)
+    track.contrast = max(track.contrast, abs(profile[high] - profile[low]))
+    if low >= _FLANK and high < _PROFILE - _FLANK:
+        before, after = profile[low - 1] - profile[0], profile[_PROFILE - 1] - profile[high + 1]
+        unlike = abs(after / (_PROFILE - 2 - high) - before / (low - 1)) / track.contrast
+        track.bias = unlike * ((high - low) / _SHOULDERS) ** 2 * layer.size if unlike > 0 else 0.0  # NaN by a mask
+
+
+@step
 def _measure_each(layer: Layer, by_columns: Array, table: Array, points: Array, room: Array, profile: Array) -> None:
     for row in range(len(table)):
         track = table[row]
         if track.evidence > 0 and abs(track.sign) > ONE_SIGN:
             lanes, own = layer.values if track.upright else by_columns, points[track.start : track.stop]
             if track.softness > _SOFT:
-                mean_profile(layer, lanes, own, samples_for(track, _SAMPLES), profile)
-                low = shoulder(profile, _PROFILE // 2, -1, -track.sign)
-                high = shoulder(profile, _PROFILE // 2, 1, track.sign)
-                track.contrast = max(track.contrast, abs(profile[high] - profile[low]))
+                _measure_profile(layer, lanes, track, own, profile)
             if len(own) >= _SHORTEST and _is_alone(layer, lanes, track, own):
                 _place_again(layer, lanes, track, own, room, profile)
 

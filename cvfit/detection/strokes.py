@@ -10,12 +10,19 @@ from cvfit.core.order import median
 from cvfit.core.words import AUTO, BRIGHT, DARK
 from cvfit.detection.lanes import value_in
 from cvfit.detection.profiles import ONE_SIGN, in_lanes, mean_profile, samples_for, shoulder
-from cvfit.features.pyramid import Layer
+from cvfit.features.pyramid import Layer, in_layer
 
 _WIDEST, _SLENDER = 16.0, 10.0  # By default a stroke is up to so many px wide, or so many times as long as wide.
 _STUBBIEST = 1.5  # length over width: a shorter one is a spot
 _FWHM = 2.355  # standard deviations of a Gaussian
-_RESOLVED = 5.0  # pixels: the layer's blur takes nothing off the peak of a wider stroke
+_POWER = 3.5  # The widths of a bar and of a blur add in this power, to within 3%.
+_PHASE_ERROR = 0.02  # of the blur
+_SHOULDER = 10  # pixels, and its width again, within which each side levels out
+_OFF_CENTRE = 1 / 8  # of its width, and a pixel: a profile whose middle is further off shows another stroke
+_HOLLOW = 0.45  # of its depth: a band whose middle is shallower than its rim by more is a box with ruled sides
+# A row of marks is blank, to within this share of its contrast, at this share of so many places. Noise also puts
+# some beyond blank, and is taken to explain this many blanks for each.
+_BLANK, _PATCHY, _LOOKS, _NOISY = 0.3, 0.22, 48, 3
 _SAMPLES, _VOTERS = 12, 7  # points, for its profile; lanes, for its surroundings
 _SURROUNDINGS = 64.0  # px to each side, at least, that show what the background is
 _VISIBLE = 2.0  # noises: one lane shows nothing of a fainter stroke
@@ -27,6 +34,7 @@ _NO_FRINGE, _LEAST_SIDE = 0.4, 0.08
 class Wanted(NamedTuple):
     stroke: int  # in STROKES
     max_width: float  # 0 for the default
+    max_gap: float  # Separate marks make a stroke only if it is about as narrow as this.
 
 
 class Side(NamedTuple):
@@ -65,24 +73,33 @@ def _is_fringe(profile: Array, left: Side, right: Side, sign: float, reach: int)
     return shallow.depth < min(_NO_FRINGE * deep.depth, least)
 
 
+@inline
+def _unblurred(seen: float, blur: float) -> tuple[float, float]:
+    """The width of the sharp bar that this blur makes as wide as `seen`, and the share of its peak that is left."""
+    width = max(seen**_POWER - (_FWHM * blur) ** _POWER, 1.0) ** (1 / _POWER)
+    return width, math.erf(width / (2 * math.sqrt(2) * blur))
+
+
 @step
 def _measure(layer: Layer, lanes: Array, track: Any, points: Array, room: Array) -> bool:
     """Set the width and the contrast from its mean profile. False if that shows no stroke here."""
     sign, edge = math.copysign(1.0, track.sign), int(track.width / layer.size / 2)
-    half = min(3 * edge + 10, (len(room) - 1) // 2)
+    half = min(3 * edge + _SHOULDER, (len(room) - 1) // 2)
     profile, peak = room[: 2 * half + 1], half
-    mean_profile(layer, lanes, points, samples_for(track, _SAMPLES), profile)
+    smear = mean_profile(layer, lanes, points, samples_for(track, _SAMPLES), profile)
     for j in range(half - edge, half + edge + 1):
         peak = j if sign * profile[j] > sign * profile[peak] else peak
     left, right = _side(profile, peak, half - edge, -1, sign), _side(profile, peak, half + edge, 1, sign)
     seen = (right.half - left.half) / math.sqrt(1 + track.slope**2)
-    if not (left.depth > 0 and right.depth > 0 and abs((left.half + right.half) / 2 - half) <= 1 + seen / 8):
+    if not (left.depth > 0 and right.depth > 0 and abs((left.half + right.half) / 2 - half) <= 1 + _OFF_CENTRE * seen):
         return False
-    own = math.sqrt(max(seen**2 - _FWHM**2 * (layer.blur**2 + 1 / 6), min(seen / 2, 1.0) ** 2))  # without our blur
-    track.width = own * layer.size
-    track.contrast = sign * (left.depth + right.depth) / 2 * (seen / own if seen < _RESOLVED else 1.0)
-    # Blur moves a narrow stroke towards its shallower side.
-    track.bias = abs(left.depth - right.depth) / (left.depth + right.depth) * track.blur * min(_FWHM / own, 1.0) ** 2
+    if sign * (profile[peak] - profile[half]) > _HOLLOW * min(left.depth, right.depth):
+        return False
+    own, peak_share = _unblurred(seen, math.sqrt(layer.blur**2 + smear))
+    track.width, track.contrast = own * layer.size, sign * (left.depth + right.depth) / 2 / peak_share
+    # Blur moves a narrow stroke towards its shallower side, and towards the grid if it runs along that.
+    lopsided = abs(left.depth - right.depth) / (left.depth + right.depth) * min(_FWHM / own, 1.0) ** 2
+    track.bias = track.blur * (lopsided + _PHASE_ERROR / max(abs(track.slope) * (track.high - track.low), 1.0))
     return not _is_fringe(profile, left, right, sign, 2 * edge + 4)
 
 
@@ -123,15 +140,37 @@ def _is_background(layer: Layer, lanes: Array, track: Any, points: Array, widest
     return 2 * votes > _VOTERS
 
 
+@step
+def _is_row_of_marks(finest: Layer, track: Any) -> bool:
+    """Whether it is really separate marks on clean paper, such as a row of text: its middle is often blank."""
+    lanes, aside, blank, stained = finest.values, track.width * math.sqrt(1 + track.slope**2) / finest.size, 0, 0
+    for k in range(_LOOKS):
+        place = track.low + (k + 0.5) / _LOOKS * (track.high - track.low)
+        u, v = int(in_layer(finest, place) + 0.5), in_layer(finest, track.v + track.slope * place) + 0.5
+        before, ink, after = (
+            _value_at(lanes, track.upright, u, int(v - aside)),
+            _value_at(lanes, track.upright, u, int(v)),
+            _value_at(lanes, track.upright, u, int(v + aside)),
+        )
+        depth = max((ink - before) / track.contrast, (ink - after) / track.contrast)
+        blank, stained = blank + (abs(depth) < _BLANK), stained + (depth < -_BLANK)
+    return blank - _NOISY * stained > _PATCHY * _LOOKS
+
+
 @inline
-def _end_of_ink(layer: Layer, lanes: Array, track: Any, points: Array, step: float, heading: int) -> float:
+def _value_at(values: Array, upright: bool, u: int, v: int) -> float:
+    return value_in(values, u, v) if upright else value_in(values, v, u)
+
+
+@inline
+def _end_of_ink(layer: Layer, lanes: Array, track: Any, points: Array, height: float, heading: int) -> float:
     """The u to which the ink goes on past the last point, by up to its width: into a frame, or to a round tip."""
     last, inner = (len(points) - 1, max(len(points) - 3, 0)) if heading > 0 else (0, min(2, len(points) - 1))
     (u, v), (inner_u, inner_v) = in_lanes(layer, points, last), in_lanes(layer, points, inner)
     ink, beyond = value_in(lanes, inner_u, int(inner_v + 0.5)), 0
     while beyond < track.width / layer.size + 2:
         ahead = heading * (beyond + 1)
-        if not track.sign * (ink - value_in(lanes, u + ahead, int(v + ahead * track.slope + 0.5))) < step / 2:
+        if not track.sign * (ink - value_in(lanes, u + ahead, int(v + ahead * track.slope + 0.5))) < height / 2:
             break
         beyond += 1
     return points[last, 0] + heading * (beyond + 0.5) * layer.size  # type: ignore[no-any-return]
@@ -140,7 +179,7 @@ def _end_of_ink(layer: Layer, lanes: Array, track: Any, points: Array, step: flo
 @step
 def _is_wanted(layer: Layer, lanes: Array, track: Any, points: Array, wanted: Wanted, room: Array) -> bool:
     """Also measures it."""
-    secant, step = math.sqrt(1 + track.slope**2), track.contrast
+    secant, height = math.sqrt(1 + track.slope**2), track.contrast
     length, has_one_sign = (track.high - track.low) * secant, abs(track.sign) > ONE_SIGN
     widest = wanted.max_width or max(_WIDEST, length / _SLENDER)
     if wanted.stroke == (DARK if track.sign > 0 else BRIGHT):
@@ -152,18 +191,26 @@ def _is_wanted(layer: Layer, lanes: Array, track: Any, points: Array, wanted: Wa
     if track.width > min(widest + 0.5, length / _STUBBIEST):
         return False
     if has_one_sign:
-        track.low = min(track.low, _end_of_ink(layer, lanes, track, points, step, -1))
-        track.high = max(track.high, _end_of_ink(layer, lanes, track, points, step, 1))
+        track.low = min(track.low, _end_of_ink(layer, lanes, track, points, height, -1))
+        track.high = max(track.high, _end_of_ink(layer, lanes, track, points, height, 1))
     return not (has_one_sign and wanted.stroke == AUTO and _is_background(layer, lanes, track, points, widest, room))
 
 
 @kernel
-def measure_strokes(layer: Layer, table: Array, points: Array, wanted: Wanted) -> None:
+def measure_strokes(layer: Layer, finest: Layer, table: Array, points: Array, wanted: Wanted) -> None:
     """Tracks that are not strokes of the wanted kind lose their evidence."""
     room = np.empty(2 * max(layer.values.shape) + 64, np.float32)
     for row in range(len(table)):
         track = table[row]
         if track.evidence > 0:
             lanes = layer.values if track.upright else layer.values.T
-            track.evidence *= _is_wanted(layer, lanes, track, points[track.start : track.stop], wanted, room)
+            own = points[track.start : track.stop]
+            track.evidence *= _is_wanted(layer, lanes, track, own, wanted, room)
+            if (
+                track.evidence > 0
+                and abs(track.sign) > ONE_SIGN
+                and track.clarity > _VISIBLE
+                and track.width > 1.5 * wanted.max_gap
+            ):
+                track.evidence *= not _is_row_of_marks(finest, track)
             track.contrast = abs(track.contrast) if track.is_hue else track.contrast

@@ -13,8 +13,8 @@ from cvfit.features.pyramid import Layer
 
 _FLANK = 5  # pixels to each side that a response reads
 _UNIT = 40  # A response of one standard deviation, in int8. So a star or a hot pixel counts for three at most.
-_SAMPLES = 4096
-_ROUNDS = 8
+_SAMPLES = 4096  # responses, which tell their scale to 2%
+_ROUNDS = 8  # In each a line may treble, and turn by a pixel at its ends.
 _CHUNK = 8  # lanes: sums over so many are nearly independent of each other
 _BESIDE = 28  # pixels to each side of a line, where like sums show what chance gives
 _FADED = 0.4  # of its mean response: with half, its ends would be unbiased, but it would hardly grow
@@ -154,4 +154,4 @@ def shifts_along(response: Array, line: Summed, spacing: int) -> Array:
         u = line.first + k * spacing
         shifts[k], curvature = _pull(response, u, line.v + line.slope * u)
         stiffness += curvature / len(shifts)
-    return shifts / stiffness
+    return shifts / (stiffness or math.nan)

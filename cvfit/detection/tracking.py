@@ -45,15 +45,15 @@ def find_tracks(picture: Picture, request: Request) -> tuple[Array, Array]:
     for layers in pyramids(picture, request.smoothing, request.min_contrast is None, with_hues):
         first = work.count
         for layer, rows in _search(layers, request, work):
-            _measure(layer, work.table[rows], work.points, request)
+            _measure(layer, layers[0], work.table[rows], work.points, request)
         if request.faint:
             scattered += _add_faint(layers, work.table[first : work.count], request, work)
     table = work.table[: work.count]
     if request.min_contrast is not None:
-        table["evidence"] *= np.abs(table["contrast"]) >= request.min_contrast / picture.unit
+        table["evidence"] *= np.abs(table["contrast"], dtype=float) >= request.min_contrast / picture.unit
     merit = table["evidence"] * (table["high"] - table["low"])  # Of two that are about as evident, the longer.
     order = np.argsort(-merit)[: np.count_nonzero(merit > 0)]
-    kept = distinct(table, work.points, order, picture.pixels.shape[:2], request.either_sign)
+    kept = distinct(table, work.points, order, picture.pixels.shape[:2], request.spacing, request.either_sign)
     for own, places in scattered:
         work.points[own, 1] = places
     return table.view(_WHOLE_ROW)[kept].view(TRACK), work.points
@@ -74,11 +74,11 @@ def _search(layers: list[Layer], request: Request, work: Workspace) -> list[tupl
     return found
 
 
-def _measure(layer: Layer, table: Array, points: Array, request: Request) -> None:
+def _measure(layer: Layer, finest: Layer, table: Array, points: Array, request: Request) -> None:
     if request.strokes is None:
         measure_steps(layer, table, points)
     else:
-        measure_strokes(layer, table, points, request.strokes)
+        measure_strokes(layer, finest, table, points, request.strokes)
 
 
 def _add_faint(layers: list[Layer], followed: Array, request: Request, work: Workspace) -> list[tuple[slice, Array]]:
@@ -88,6 +88,6 @@ def _add_faint(layers: list[Layer], followed: Array, request: Request, work: Wor
     plain = followed[is_plain & (followed["evidence"] > 0)]
     for layer, track, points, places in faint_lines(layers, request.strokes is not None, plain, request.spacing):
         rows = work.append(track, points)
-        _measure(layer, work.table[work.count - 1 : work.count], work.points, request)
+        _measure(layer, layers[0], work.table[work.count - 1 : work.count], work.points, request)
         scattered.append((rows, places))
     return scattered

@@ -35,7 +35,7 @@ TRACK = np.dtype(
     ],
     align=True,
 )
-_PIXELS_PER = {"track": 200, "point": 10, "crest": 10}  # room for a busy photo, at every second lane
+_PIXELS_PER = {"track": 200, "point": 10, "crest": 12}  # room for a busy photo, at every second lane
 _LEAST_ROWS = 1024
 
 
@@ -71,6 +71,7 @@ class Workspace:
         """Whether a search ran out of room. If so, there is now more, and only the rows from before it are kept."""
         is_full, is_short = self.count == len(self.table), crests > len(self.crests)
         if is_short:
+            del self.crests  # first, so that both are never held
             self.crests = np.empty(crests, CREST)
         if is_full:
             self.table, self.points = _doubled(self.table, rows), _doubled(self.points, points)

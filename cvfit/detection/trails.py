@@ -13,6 +13,7 @@ FEWEST = 3  # points
 _DOUBTFUL = 6  # points at each end
 _BENDABLE = 24  # points of the finest layer: fewer do not tell a bend from a rounded corner
 _STRAIGHT, _CURVED = 0.1, 0.3  # pixels rms: a line with less scatter is never cut; one with more, also where it bows
+_WITHIN = 0.6  # of a tolerance: the rms of a bend that stays within it
 _BOW, _KINK = 0.9, 0.955  # of the scatter that a cut must explain. For an even bow it explains 15/16.
 _LEAST_JUMP = 1.4  # pixels: more than the stair of a drawing
 _BEYOND, _BESIDE_BORDER = 3, 11  # lanes past its last point for which a line's pixels are read
@@ -77,10 +78,10 @@ def firm_end(trail: Array, end: int, inward: int, usual: float, noise: float) ->
 
 
 @inline
-def break_in(trail: Array, lead: Lead, spacing: int, size: float, m: Moments) -> int:
+def break_in(trail: Array, lead: Lead, spacing: int, size: float, tolerance: float, m: Moments) -> int:
     """The row at which a bend or a jump would explain nearly all of its scatter; 0 if there is none."""
     tilt, scatter, best, previous = m.xy / m.xx, scatter_of(m), 0, 0.0
-    if len(trail) < _BENDABLE / math.sqrt(size) or scatter < m.weight * _STRAIGHT**2:
+    if len(trail) < _BENDABLE / math.sqrt(size) or scatter < m.weight * max(_STRAIGHT, _WITHIN * tolerance) ** 2:
         return 0
     gain = scatter * (_BOW if scatter > m.weight * _CURVED**2 else _KINK)
     h = hh = r = hr = 0.0  # sums over the points so far: h is their distance back from here, and r their residual

@@ -1,6 +1,7 @@
 """Blurring and shrinking a plane. OpenCV's filters for floats take three to six times as long."""
 
 import functools
+import math
 
 import numpy as np
 
@@ -14,7 +15,9 @@ Taps = tuple[float, ...]  # from the middle outward. As a tuple, their number is
 
 @functools.lru_cache(maxsize=32)
 def gaussian_taps(sigma: float) -> Taps:
+    """3, 8, 32 or more of them, padded with zeros, as each number is compiled anew."""
     taps = np.exp(-0.5 * (np.arange(max(int(2.9 * sigma), 2) + 1) / sigma) ** 2)
+    taps = np.pad(taps, (0, 0 if len(taps) == 3 else 4 ** math.ceil(math.log(len(taps) / 2, 4)) * 2 - len(taps)))
     return tuple((taps / (2 * taps.sum() - 1)).astype(np.float32))
 
 

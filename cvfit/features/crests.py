@@ -168,7 +168,7 @@ def _scan(layer: Layer, values: Array, upright: bool, sieve: Sieve, scan: Scan, 
                 _gather(values, (height, width), block + i64(trailing_zeros(bits)), y, upright, scan, waiting)
                 bits, waiting = bits & (bits - u64(1)), waiting + 1
             if waiting >= _BATCH:
-                _measure(scan.batch, table[count : count + waiting])
+                _measure(scan.batch, table[count : count + waiting])  # The slice ends where the table does.
                 count, waiting = count + waiting, 0
     _measure(scan.batch, table[count : count + waiting])
     return count + waiting
@@ -176,7 +176,7 @@ def _scan(layer: Layer, values: Array, upright: bool, sieve: Sieve, scan: Scan, 
 
 @kernel
 def fill_crests(layer: Layer, upright: bool, sieve: Sieve, table: Array) -> int:
-    """Write the upright or the flat crests in raster order, as far as they fit. Returns how many there are."""
+    """Write the upright or the flat crests in raster order. Returns how many there are, even if not all fit."""
     width, values = layer.values.shape[1], layer.values.reshape(-1)
     flags, batch = np.zeros((width + 63) // 64 * 64, np.uint8), np.empty(_BATCH_ROWS * _PITCH, np.float32)
     scan = Scan(np.empty(width + TILE, np.float32), flags, batch)

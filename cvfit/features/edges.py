@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f32, kernel, larger, u64
+from cvfit.core.compiled import Array, f32, inline, kernel, larger, u64
 from cvfit.core.errors import positive
 from cvfit.features.blur import SHRINK
 from cvfit.features.crests import CREST, Sieve, fill_crests
@@ -15,8 +15,9 @@ from cvfit.features.thresholds import pooled
 from cvfit.geometry.points import Features
 
 _SIGMAS = 4.2  # Noise alone passes at about one pixel in 15,000.
-_SHARP = 0.33  # rise over step: a softer crest is placed better by the next layer
-_INSET = 3  # px
+_SHARP = 0.36  # rise over step: a softer crest is placed better by the next layer
+_SPOKEN_FOR = 0.6  # of that, for a crest beside a sharp one
+_INSET = 3  # px: nearer the border, the blur rests on invented pixels
 _EXPLAINED = 0.7  # of a coarse crest's step: if a finer point has this much, that is the same edge
 # Not quite 1: on an exact diagonal, a pixel must not be taken by both the rows and the columns.
 _SLANTS = {True: 1.06, False: 1 / 1.06}
@@ -80,14 +81,8 @@ def _new_crests(layer: Layer, steps: Steps, sharp: float, least: float | None) -
     found = []
     for upright in (True, False):
         crests = _crests(layer, upright, least)
-        found.append(
-            Found(
-                layer.size,
-                layer.blur,
-                upright,
-                crests[: _sift(crests, upright, steps, layer.values.shape, sharp, least or 0.0)],
-            )
-        )
+        count = _sift(crests, upright, steps, layer.values.shape, sharp, least or 0.0)
+        found.append(Found(layer.size, layer.blur, upright, crests[:count]))
     np.maximum(steps.coarser, pooled(steps.finer, SHRINK, steps.coarser.shape), out=steps.coarser)
     return found
 
@@ -101,26 +96,51 @@ def _crests(layer: Layer, upright: bool, least: float | None) -> Array:
     return table[:count]
 
 
+@inline
+def _pixel(crest: Any, upright: bool) -> tuple[int, int]:
+    """Its row and column."""
+    return (int(crest.u), int(crest.v + f32(0.5))) if upright else (int(crest.v + f32(0.5)), int(crest.u))
+
+
+@inline
+def _sharpness(crest: Any) -> float:
+    return abs(crest.rise) * (f32(1) + crest.tilt * crest.tilt) / crest.step  # type: ignore[no-any-return]
+
+
+@inline
+def _is_new(finer: Array, shape: tuple[int, int], crest: Any, upright: bool) -> bool:
+    """Whether no finer point explains a crest. The finest layer can instead spare those that the border has bent."""
+    (y, x), (dy, dx) = _pixel(crest, upright), (0, 1) if upright else (1, 0)
+    if not len(finer):
+        return (_INSET <= x < shape[1] - _INSET) & (_INSET <= y < shape[0] - _INSET)
+    return bool(max(finer[y - dy, x - dx], finer[y, x], finer[y + dy, x + dx]) < _EXPLAINED * crest.step)
+
+
+@inline
+def _coarser_pixel(crest: Any, upright: bool) -> tuple[int, int]:
+    y, x = _pixel(crest, upright)
+    return u64(y) // u64(SHRINK), u64(x) // u64(SHRINK)
+
+
 @kernel
 def _sift(crests: Array, upright: bool, steps: Steps, shape: tuple[int, int], sharp: float, least: float) -> int:
-    """Keep, at the front, the crests that are sharp at this scale and that no finer point explains."""
-    count, (finer, coarser) = 0, steps
+    """Keep, at the front, the crests that are new, and sharp at this scale. Returns how many.
+
+    One that is sharp speaks for all under the same coarser pixel, so that an edge is neither doubled nor dropped.
+    """
+    (finer, coarser), new, count = steps, 0, 0
     for i in range(len(crests)):
         crest = crests[i]
-        x, y = (int(crest.v + f32(0.5)), int(crest.u)) if upright else (int(crest.u), int(crest.v + f32(0.5)))
-        is_kept = (abs(crest.rise) * (f32(1) + crest.tilt * crest.tilt) > f32(sharp) * crest.step) & (
-            crest.step >= least
+        is_new, cell = (
+            (crest.rise != 0) & (crest.step >= least) & _is_new(finer, shape, crest, upright),
+            _coarser_pixel(crest, upright),
         )
-        if not len(finer):  # The finest layer is good enough to leave out what the border has bent.
-            is_kept &= (_INSET <= x < shape[1] - _INSET) & (_INSET <= y < shape[0] - _INSET)
-        else:
-            dx, dy = (1, 0) if upright else (0, 1)
-            is_kept &= max(finer[y - dy, x - dx], finer[y, x], finer[y + dy, x + dx]) < _EXPLAINED * crest.step
-        coarser[u64(y) // u64(SHRINK), u64(x) // u64(SHRINK)] = larger(
-            coarser[u64(y) // u64(SHRINK), u64(x) // u64(SHRINK)], crest.step * f32(is_kept)
-        )
-        crests[u64(count)] = crest
-        count += is_kept
+        coarser[cell] = larger(coarser[cell], crest.step * f32(is_new & (_sharpness(crest) > f32(sharp))))
+        crests[u64(new)] = crest
+        new += is_new
+    for i in range(new):
+        crest = crests[u64(count)] = crests[i]
+        count += (coarser[_coarser_pixel(crest, upright)] > 0) & (_sharpness(crest) > f32(_SPOKEN_FOR * sharp))
     return count
 
 

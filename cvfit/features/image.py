@@ -8,8 +8,8 @@ import numpy as np
 from cvfit.core.compiled import Array
 
 MOST_PIXELS = 2_000_000_000  # Pixels are numbered in 32 bits.
-_SAMPLE = 40  # pixels along each side
-_FEWEST_LEVELS, _FEW_SHADES = 64, 4  # Rounding is taken to leave at least so many levels, and more shades than this.
+_SAMPLE = 32  # pixels along each side
+_MOST_LABELS, _FEW_SHADES = 48, 4  # A photo has more levels, and a gradient more shades.
 _UNITS = 256  # in the range of the sample, as in a photo
 _WIDEST_RANGE = 1e6  # times that of the sample: the fourth power of a hot pixel must fit in float32
 
@@ -110,16 +110,18 @@ def as_picture(image: Any, mask: Any = None) -> Picture:
 
 def _units(pixels: Array, valid: Array | None, low: float, high: float) -> tuple[float, float, float]:
     """A usual value, a unit and the quantum, from a sample of the pixels."""
-    if low == high or (pixels.dtype == np.uint8 and high - low >= _FEWEST_LEVELS):
+    if low == high:
         return 0.0, 1.0, 1.0
     pick = np.s_[:: len(pixels) // _SAMPLE + 1, :: pixels.shape[1] // _SAMPLE + 1]
     sample = np.sort(pixels[pick] if valid is None else pixels[pick][valid[pick]], axis=None).astype(float)
     sample = sample if len(sample) and sample[0] < sample[-1] else np.array([low, high])
-    gaps = np.diff(sample)
+    gaps = sample[1:] - sample[:-1]
+    gaps = gaps[gaps > 0]
+    quantum = float(gaps.min())
     # Labels are small numbers or wide integers, and a drawing has few shades. Their least step is an edge.
-    levels = high - low if np.count_nonzero(gaps) < _FEW_SHADES else max(abs(low), abs(high))
-    is_exact = pixels.dtype.kind in "iu" and pixels.itemsize >= 4
-    quantum = 0.0 if is_exact else float(min(gaps[gaps > 0].min(), levels / _FEWEST_LEVELS))
+    are_wide = pixels.dtype.kind in "iu" and pixels.itemsize >= 4
+    if are_wide or len(gaps) < _FEW_SHADES or max(-sample[0], sample[-1]) < _MOST_LABELS * quantum:
+        quantum = 0.0
     if pixels.dtype == np.uint8:
         return 0.0, 1.0, min(quantum, 1.0)
     unit = float(max(sample[-1] - sample[0], (high - low) / _WIDEST_RANGE)) / _UNITS

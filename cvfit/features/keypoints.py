@@ -14,7 +14,7 @@ from cvfit.features.peaks import Levels
 from cvfit.features.pyramid import BLUR, pyramids
 from cvfit.geometry.points import Features
 
-_SHARE = 0.1
+_SHARE = 0.1  # of a neighbour's strength: a weaker keypoint is its echo
 _NOISE_GAINS = {1: 0.446, 3: 0.273}  # what white noise of 1 in each channel reads in the finest layer
 _FAINTEST = 1e-3  # units: float32 leaves ripples below this
 

@@ -35,6 +35,7 @@ class Layer(NamedTuple):
     clutter: Array  # the next layer's `noise`, which holds little of the sensor's
     floor: Array  # A lower step could be an artefact of rounding,
     seam: float  # and so could one lower than this, along the grid of JPEG's blocks.
+    origin: tuple[int, int]  # of the picture in the image, whose corner that grid starts at
     zero: float  # the value of black
     size: float  # of a pixel, in the picture's
     blur: float
@@ -44,6 +45,7 @@ class Layer(NamedTuple):
 
 class Rounding(NamedTuple):
     seam: float
+    origin: tuple[int, int]
     zero: float
 
 
@@ -94,7 +96,7 @@ def pyramids(
     )
     roughness = [*map(roughness_map, planes)]
     floors = _floors(planes[0], roughness, picture.zero, quantum)
-    rounding = Rounding(_SEAM_STEPS * quantum, picture.zero)
+    rounding = Rounding(_SEAM_STEPS * quantum, picture.origin, picture.zero)
     yield _layers(planes, roughness, floors, scales, rounding, False)[wanted]
     for mix in _HUES if channels > 1 and with_hues and len(scales) > 1 else ():
         planes = _planes(picture, functools.partial(_shrunk_mix, picture, mix), scales[1:], memory)

@@ -31,8 +31,9 @@ _FEWEST, _FAINTEST = 4, 16  # points: that a run needs; that one must have to be
 _SUCCESS = 0.5  # the share of a run's points that lead to the whole of it
 _RETRIED = 16  # One in so many of a run's points may be drawn again, as it may lead elsewhere.
 _NORMAL_ERROR = 0.2  # radians
-_MIXED = 2.0  # the leeway that a run from a sharp point gives to blurred ones; a blurred point gives its own
+_MIXED = 2.5  # the most leeway of any point in a run from a sharp one: that of the next coarser scale
 _CONTRAST_POWER = 0.25  # Length decides. Contrast settles near ties, such as an edge and its JPEG ringing.
+_BLUR_POWER = 0.1  # Of an edge that shows at two scales, the finer is placed better.
 _STRETCH = 2.5  # smoothings: over this length, the crests of noise keep their direction
 _FALSE_ALARMS, _LAST_MISS = 0.01, 0.01
 
@@ -80,7 +81,7 @@ class Runs(NamedTuple):
     def draw(self, seed: int, trial: int, share: float) -> Axis:
         i, points, normals = random_index(seed, trial, len(self.free)), self.grid.points, self.grid.normals
         axis, untried = Axis(points[i, 0], points[i, 1], f64(normals[i, 1]), -f64(normals[i, 0])), self.untried[i]
-        self.untried[i], self.leeways[0] = False, max(leeway(self.grid.blurs[i]), _MIXED)
+        self.untried[i], self.leeways[0] = False, max(1.01 * leeway(self.grid.blurs[i]), _MIXED)
         return axis if untried and excess(self.limit, axis) <= _NORMAL_ERROR else NO_AXIS
 
     def success(self, share: float) -> float:
@@ -94,7 +95,7 @@ class Runs(NamedTuple):
             self.untried[self.rows[k]] &= k % _RETRIED == _FEWEST
         if run.size < _FEWEST or excess(self.limit, run.axis) > self.band / 2 / (run.high - run.low):
             return NO_CANDIDATE
-        merit = run.gain * (contrast or 1.0) ** _CONTRAST_POWER
+        merit = run.gain * (contrast or 1.0) ** _CONTRAST_POWER / self.leeways[0] ** _BLUR_POWER
         if not (merit > rival and _evidence(self, run) > evidence_needed(len(self.free), _FALSE_ALARMS)):
             return NO_CANDIDATE
         self.leeways[1] = self.leeways[0]
@@ -125,7 +126,7 @@ def _take_edge(grid: Grid, free: Array, threshold: float, limit: AngleLimit, eff
     # Its strays, whichever way they face, must not come back as a second line.
     for taken in (
         own,
-        rows[: gather(grid, free, run.axis, run.low, run.high, grid.spacing, runs.leeways[0], 0.0, rows)],
+        rows[: gather(grid, free, run.axis, run.low, run.high, grid.spacing, grid.most_leeway, 0.0, rows)],
     ):
         for row in taken:
             free[row] = False

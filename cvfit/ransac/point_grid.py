@@ -21,6 +21,7 @@ class Grid(NamedTuple):
     points: Array  # cell after cell
     normals: Array
     blurs: Array  # that found them, in spacings
+    most_leeway: float
     cover: float  # the share of the picture within half a blur of a point
     strength: Array  # in the caller's order
     rows: Array  # where each came from
@@ -81,6 +82,7 @@ def _sorted_into_cells(points: Array, normals: Array, strength: Array, scales: A
         places,
         directions,
         blurs,
+        leeway(blurs.max()),
         cover,
         strength,
         rows,
@@ -134,7 +136,7 @@ def gather(
 ) -> int:
     """Collect the free points within `band` of this stretch, whose normals have this cosine with its own.
 
-    A blurred point has its leeway, up to `most`. `out` needs a row to spare.
+    A blurred point has its leeway, and is left out if that is over `most`. `out` needs a row to spare.
     """
     count, points, normals, (left, top), (columns, lines) = 0, grid.points, grid.normals, grid.corner, grid.cells
     own_band, band = band, band * most
@@ -146,11 +148,12 @@ def gather(
             enter, leave = min(max(min(a, b), low), high), max(min(max(a, b), high), low)
         start, end = _cells(axis.x + enter * axis.dx - left, axis.x + leave * axis.dx - left, band, grid.cell, columns)
         for k in range(u64(grid.starts[row * columns + start]), u64(grid.starts[row * columns + end])):
-            near = abs(across(axis, points[k, 0], points[k, 1])) <= smaller(own_band * leeway(grid.blurs[k]), band)
+            own = leeway(grid.blurs[k])
+            near = abs(across(axis, points[k, 0], points[k, 1])) <= own_band * own
             aligned = abs(normals[k, 1] * axis.dx - normals[k, 0] * axis.dy) >= cosine
             place = along(axis, points[k, 0], points[k, 1])
             out[u64(count)] = k
-            count += near & aligned & (low <= place) & (place <= high) & free[k]
+            count += near & aligned & (own <= most) & (low <= place) & (place <= high) & free[k]
     return count
 
 

@@ -115,7 +115,7 @@ def trail_of(v, rise=10.0):
 @kernel
 def _break(trail):
     lead = Lead(0, NOTHING, f32(0), f32(0), f32(0), f32(0), f32(1), f32(1), f32(0))
-    return break_in(trail, lead, 2, 1.0, summary_of(trail, lead, 2).moments)
+    return break_in(trail, lead, 2, 1.0, 0.0, summary_of(trail, lead, 2).moments)
 
 
 K = np.arange(100)
@@ -172,7 +172,7 @@ def test_the_first_track_takes_what_two_cover(second, kept):
     work = tracks.Workspace((320, 90), 2)
     work.append(*straight_track(30, high=200))
     work.append(*straight_track(**second))
-    rows = distinct(work.table, work.points, np.arange(2), (320, 90), False)
+    rows = distinct(work.table, work.points, np.arange(2), (320, 90), 2, False)
     assert [(track["low"] + 1, track["high"] - 1) for track in work.table[rows]] == kept
 
 

@@ -23,7 +23,7 @@ def layers_of(image, smoothing=None):
 def test_blur_matches_scipy(rng, sigma):
     image, taps, out = rng.integers(256, size=(37, 53), dtype=np.uint8), gaussian_taps(sigma), np.empty((37, 53), "f4")
     blur(image, 0, taps, out)
-    expected = ndimage.gaussian_filter(image.astype(float), sigma, mode="nearest", radius=len(taps) - 1)
+    expected = ndimage.gaussian_filter(image.astype(float), sigma, mode="nearest", radius=np.count_nonzero(taps) - 1)
     np.testing.assert_allclose(out, expected, atol=1e-3)
 
 

@@ -33,8 +33,8 @@ def best(sampler, scorer, effort):
 
 @kernel
 def gather(grid, free, axis, low, high, band, cosine):
-    found = np.empty(len(free), np.int64)
-    return found[: point_grid.gather(grid, free, axis, low, high, band, cosine, found)]
+    found = np.empty(len(free) + 1, np.int64)
+    return found[: point_grid.gather(grid, free, axis, low, high, band, 1.0, cosine, found)]
 
 
 def axis_through(ends):
@@ -170,7 +170,7 @@ def test_splitting_cuts_at_gaps_and_drops_scraps():
 
 def test_the_grid_gathers_what_a_full_search_does(rng):
     points, normals = rng.uniform(0, 300, (3000, 2)), rng.normal(size=(3000, 2))
-    grid, free = point_grid.make_grid(points, normals, np.ones(3000)), rng.random(3000) < 0.9
+    grid, free = point_grid.make_grid(points, normals, np.ones(3000), np.zeros(3000)), rng.random(3000) < 0.9
     for degrees in (0, 90, 180, *rng.uniform(0, 360, 60)):
         axis, band = Axis(*rng.uniform(-20, 320, 2), *scenes.heading(degrees).round(15)), rng.uniform(1, 60)
         facing = np.abs(normals @ scenes.heading(degrees + 90)) >= 0.5 * np.hypot(*normals.T)
