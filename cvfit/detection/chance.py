@@ -14,16 +14,16 @@ _LEVEL, _ON_SLOPE = 1.5, 1.6  # pixels that a seam may drift; the softness of a 
 _WAVE, _ALIKE_BLOCKS = 0.6, 3  # of a seam's step: the slope of a wave in a block; blocks in which chance lines one up
 _BLOCK, _ON_SEAM = 8, 0.6  # px of a JPEG block; pixels of a layer from its border
 # These were fitted as docs/detection.md says.
-_FALSE_ALARMS = 0.038  # in each layer
-_STRETCH, _STRETCH_IF_SOFT = 1.1, 1.95  # pixels over which a crest in noise keeps its course; more for each of softness
-_EVER_STRAIGHT = 0.023  # The chance that a stretch is as straight is this,
-_PER_SCATTER, _PER_TURN = 0.26, 0.11  # and so much more for scatter over softness, and for turns of its tilt.
+_FALSE_ALARMS = 0.06  # in each layer
+_STRETCH, _STRETCH_IF_SOFT = 1.05, 2.7  # pixels over which a crest in noise keeps its course; more for each of softness
+_EVER_STRAIGHT = 0.02  # The chance that a stretch is as straight is this,
+_PER_SCATTER, _PER_TURN = 0.21, 0.11  # and so much more for scatter over softness, and for turns of its tilt.
 # On a slope all the crests of noise face one way, and are soft. Some lie near any line: at this rms times softness,
 # up to that of a plain slope, the chance is 1.
-_ANY_CRESTS, _ALL_SLOPE = 1.35, 2.5
-_ORDINARY, _ORDINARY_CLUTTER = 2.5, 0.6  # noises, here and in the next layer: a rise that any stretch may have
-_RAREST = 0.24  # Beyond five times that, strength is no further evidence: spots and letters are strong too.
-_MISS_WEIGHT = 0.56  # of a station that was missed, against one that was found
+_ANY_CRESTS, _ALL_SLOPE = 1.05, 2.5
+_ORDINARY, _ORDINARY_CLUTTER = 1.8, 0.65  # noises, here and in the next layer: a rise that any stretch may have
+_RAREST = 0.21  # Beyond five times that, strength is no further evidence: spots and letters are strong too.
+_MISS_WEIGHT = 1.2  # of a station that was missed, against one that was found
 
 
 @inline

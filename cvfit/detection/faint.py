@@ -19,6 +19,7 @@ _MOST_SEGMENTS = 4096  # of one length, in one band
 _MOST_TRIED = 2000  # segments in all: a blank picture has some tens, a photo without end
 _TESTS = 20  # distinct segments, over the picture's pixels times those on a side. Fitted to white and smooth noise.
 _FALSE_ALARMS = 0.01  # in a picture
+_ACROSS, _SPOTTED = 8, 2.0  # pixels to each side; times the lower quartile of their span, which noise rarely passes
 _CLEARED = 8.0  # pixels of each layer, to either side of a line, that its response reaches
 
 
@@ -50,10 +51,12 @@ def faint_lines(layers: list[Layer], of_strokes: bool, plain: Array, spacing: in
     for view, segment in _segments(views):
         summed = settle(view.response, *segment)
         if gaussian_evidence(summed.sigmas) > needed:
-            line = _as_track(view, summed, of_strokes, spacing)
-            line.track["needed"] = needed / 2  # It may lose half to another line, and stay.
-            _clear(views, line.track[0])
-            found += [line] if np.isfinite(line.places).all() else []  # A response without a peak has no place.
+            is_calm, summed = _without_spots(view, summed, spacing)
+            if gaussian_evidence(summed.sigmas) > needed:
+                line = _as_track(view, summed, is_calm, of_strokes, spacing)
+                line.track["needed"] = needed / 2  # It may lose half to another line, and stay.
+                _clear(views, line.track[0])
+                found += [line] if np.isfinite(line.places).all() else []  # A response without a peak has no place.
     return found
 
 
@@ -84,11 +87,24 @@ def _clear(views: list[View], track: np.void) -> None:
         cv2.line(response.view(np.uint8), start, end, (0,), 2 * math.ceil(reach) + 1)
 
 
-def _as_track(view: View, summed: Summed, of_strokes: bool, spacing: int) -> FaintLine:
+def _without_spots(view: View, summed: Summed, spacing: int) -> tuple[Array, Summed]:
+    """Which stations have no star, crossing or mask beside them; and the line with the sigmas of those alone."""
+    values = view.layer.values if view.upright else view.layer.values.T
+    lanes = np.arange(summed.first, summed.last + 1)
+    places = np.rint(summed.v + summed.slope * lanes).astype(int)[:, None] + np.arange(-_ACROSS, _ACROSS + 1)
+    places = places.clip(0, values.shape[1] - 1)
+    spans = np.ptp(values[lanes[:, None], places], axis=1)
+    is_calm = spans <= _SPOTTED * np.sort(spans)[len(spans) // 4]
+    gains = view.response[lanes, places[:, _ACROSS]] * math.copysign(1, summed.sigmas)
+    share = gains[is_calm].sum() / max(gains.sum(), 1) / math.sqrt(is_calm.mean()) if is_calm[::spacing].any() else 0
+    return is_calm[::spacing], summed._replace(sigmas=summed.sigmas * min(max(share, 0), 1))
+
+
+def _as_track(view: View, summed: Summed, is_calm: Array, of_strokes: bool, spacing: int) -> FaintLine:
     layer, row = view.layer, np.zeros(1, TRACK)
-    lanes = np.arange(summed.first, summed.last + 1, spacing)
+    lanes = np.arange(summed.first, summed.last + 1, spacing)[is_calm]
     points = in_picture(layer, np.column_stack([lanes, summed.v + summed.slope * lanes])).astype(np.float32)
-    shifts = shifts_along(view.response, summed, spacing) * layer.size
+    shifts = shifts_along(view.response, summed, spacing)[is_calm] * layer.size
     track = row[0]
     track["upright"], track["slope"], track["stop"] = view.upright, summed.slope, len(points)
     track["low"], track["high"] = in_picture(layer, summed.first - 0.5), in_picture(layer, summed.last + 0.5)

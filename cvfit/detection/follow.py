@@ -10,15 +10,15 @@ from cvfit.detection.gauges import Gauge, Reading
 from cvfit.detection.lanes import Lanes
 
 # These were fitted as docs/detection.md says. A line's doubt is its noise over its mean rise.
-_FADED = f32(0.2)  # of its mean rise: below this, a line is absent
-_JITTER = f32(1.25)  # pixels, times the doubt: how much further from its line noise may put a point
-_TURN = f32(0.42)  # the tangent between a point and its line
-_TURN_IF_ROUGH = f32(0.74)  # more, for each pixel of roughness
-_BLURRED_GAP = f32(0.26)  # pixels that blur adds to a gap
-_BAD_LUCK = f32(8.6)  # stations, times the doubt squared, that noise may hide in a row
-_STEEP_WIGGLE = f32(0.75)  # stations, for each pixel of roughness, in which it may run too steeply to have a crest
-_SURE = f32(7.5)  # noises: a point this clear makes up for one station that was missed; twice as clear, for four
-_STRAY = f32(0.2)  # of its length: for so long a line may wander off its course, if it comes back
+_FADED = f32(0.21)  # of its mean rise: below this, a line is absent
+_JITTER = f32(1.4)  # pixels, times the doubt: how much further from its line noise may put a point
+_TURN = f32(0.49)  # the tangent between a point and its line
+_TURN_IF_ROUGH = f32(0.69)  # more, for each pixel of roughness
+_BLURRED_GAP = f32(0.23)  # pixels that blur adds to a gap
+_BAD_LUCK = f32(5.55)  # stations, times the doubt squared, that noise may hide in a row
+_STEEP_WIGGLE = f32(0.76)  # stations, for each pixel of roughness, in which it may run too steeply to have a crest
+_SURE = f32(9.5)  # noises: a point this clear makes up for one station that was missed; twice as clear, for four
+_STRAY = f32(0.21)  # of its length: for so long a line may wander off its course, if it comes back
 _CLEAR_INK = f32(4)  # noises: a fainter stroke cannot be told from its paper by one pixel
 _CROSSING = f32(5)  # times its own width, with its blur: so far a stroke may be hidden
 _TRUSTED = f32(1 / 16)  # the doubt squared, above which it may leap and stray less: noise has crests everywhere

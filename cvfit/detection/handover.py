@@ -15,6 +15,7 @@ from cvfit.detection.follow import Lead
 from cvfit.detection.gauges import Gauge, Reading
 from cvfit.detection.lanes import Lanes, tile_at
 from cvfit.detection.seeds import STEER, band_of, roughness_of
+from cvfit.detection.trails import NOISY
 from cvfit.features.pyramid import Layer, in_layer, in_picture
 
 PROBES = 32  # at most, for one track: enough to tell its roughness to a fifth
@@ -27,15 +28,15 @@ _SECOND_DIFFERENCE = 1.65  # standard deviations: the median size of one, among 
 _FEWEST_FOR_ROUGHNESS = 7
 # These were fitted as docs/detection.md says.
 _SHARP = 0.24  # rise over step: a softer line stays in the coarser layer
-_VISIBLE, _PLAIN = 0.19, 0.66  # its mean rise in noises: to follow it here at all; to forget the coarser track
-_AS_CLEAR = 0.3  # of the coarser track's rise in noises: with less, that stays as a rival
+_VISIBLE, _PLAIN = 0.36, 0.66  # its mean rise in noises: to follow it here at all; to forget the coarser track
+_AS_CLEAR = 0.32  # of the coarser track's rise in noises: with less, that stays as a rival
 _FADED = 0.7  # of the usual rise: a weaker probe has not found it
 _TOO_ROUGH = 1.1  # pixels: a rougher line may break up in this layer, so the coarser track stays as a rival
-_WHOLE = 0.46  # of the probes must find a rough line. One with more gaps is several smooth ones.
-_SMOOTH = 0.097  # pixels of roughness that any line has
-_ROUGH_BAND = 3.6  # roughnesses
+_WHOLE = 0.45  # of the probes must find a rough line. One with more gaps is several smooth ones.
+_SMOOTH = 0.11  # pixels of roughness that any line has
+_ROUGH_BAND = 3.4  # roughnesses
 _AGREES = 0.78  # pixels: while the probes scatter less about the coarser line, its course is held firmly
-_ALIKE = 8.65  # stations that wander together
+_ALIKE = 10.1  # stations that wander together
 
 
 class Outlook(NamedTuple):
@@ -112,7 +113,8 @@ def outlook_of(
     explained, stations = max(roughness, _AGREES) ** 2, (track.high - track.low) / (layer.size * lanes.spacing)
     weight = min(_ALIKE * explained / max(variance - explained, 1e-6), stations)
     roughness = math.sqrt(max(roughness**2 - _SMOOTH**2, 0.0)) if found >= _WHOLE * count else 0.0
-    is_plain = seen.rise > max(_PLAIN, _AS_CLEAR * track.clarity) * seen.noise and roughness < _TOO_ROUGH
+    enough = min(max(_PLAIN, _AS_CLEAR * track.clarity), NOISY)
+    is_plain = seen.rise > enough * seen.noise and roughness < _TOO_ROUGH
     return Outlook(is_plain, found, like, seen.noise / f32(count), f32(roughness), f32(weight), f32(offset))
 
 

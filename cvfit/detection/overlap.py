@@ -61,7 +61,7 @@ def _trim(lanes: Array, track: Any, points: Array) -> int:
     if free:
         track.low = points[first, 0] - track.size if first > 0 else track.low
         track.high = points[last, 0] + track.size if last < len(points) - 1 else track.high
-        track.evidence *= free / len(points)
+        track.evidence *= (free / len(points)) ** 2  # Less than its share: the claimed part is often the strong one.
         track.start, track.stop = track.start + first, track.start + last + 1
     return free
 
@@ -75,7 +75,7 @@ def _claim_about(lanes: Array, u: float, v: float, aside: float, bits: int) -> N
 
 @inline
 def _claim(lanes: Array, track: Any, points: Array, spacing: int, either_sign: bool) -> None:
-    """The cells along the track, and across its scatter or the middle of its stroke: a rule may lie on a band's side."""
+    """The cells along the track, and across its scatter or its stroke's middle: a rule may lie on a band's side."""
     sector, slope = int(_sector(track)), f32(track.slope)
     bits = _bit(track, sector) | _bit(track, sector + 1)
     bits = _either(bits) if either_sign or track.is_hue else bits

@@ -13,7 +13,7 @@ from cvfit.detection.handover import PROBE, PROBES, outlook_of, probe_lead
 from cvfit.detection.lanes import Lanes, fetch_ahead, lanes_of, mark_tried, value_in, was_tried
 from cvfit.detection.seeds import enter_all, is_borne_out, seed_lead
 from cvfit.detection.tracks import Tracks
-from cvfit.detection.trails import FEWEST, Summary, break_in, fading_end, firm_end, scatter_of, summary_of
+from cvfit.detection.trails import FEWEST, NOISY, Summary, break_in, fading_end, firm_end, scatter_of, summary_of
 from cvfit.features.crests import Sieve, fill_crests
 from cvfit.features.pyramid import Layer, in_picture
 
@@ -140,7 +140,8 @@ def _keep_if_evident(search: Search, lead: Lead, trail: Array, s: Summary) -> No
     v -= skew * s.width
     rms, pace = math.sqrt(scatter_of(m) / (m.weight - 2)) / secant, lanes.spacing * secant
     ordinary = chance.ordinary_rise(layer, lanes.upright, u, v, lead.noise)
-    excused = max(min(search.rules.tolerance, _BOW * stations * pace), 1.0) if s.typical > ordinary else 1.0
+    is_clear = s.typical > max(ordinary, NOISY * lead.noise)  # A fainter line has only its straightness to show.
+    excused = max(min(search.rules.tolerance, _BOW * stations * pace), 1.0) if is_clear else 1.0
     evidence = chance.evidence_of(s, stations * pace, len(trail) * pace, rms / excused, s.turn / secant**2, ordinary)
     if not evidence > search.needed:
         return

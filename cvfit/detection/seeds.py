@@ -10,13 +10,13 @@ from cvfit.detection.lanes import Lanes, enter, station_of, tile_at, was_tried
 from cvfit.features.pyramid import Layer
 
 # These were fitted as docs/detection.md says.
-_STRONG = f32(1.55)  # times the rise that any crest needs
+_STRONG = f32(1.75)  # times the rise that any crest needs
 _SHARP = f32(0.24)  # rise over step: a softer crest is a seed in the next layer
 _BOTH_SIDES = f32(0.85)  # of that, for the two sides of a stroke together
 _STEEPEST = f32(1.05)  # tilt: a steeper one is a seed in the other lanes
-_TURN, _MISS = f32(0.2), f32(0.49)  # from a seed to the next station: a tangent, and pixels
+_TURN, _MISS = f32(0.19), f32(0.7)  # from a seed to the next station: a tangent, and pixels
 _BAND = f32(1.15)  # px of the picture: covers the staircase of a drawing, and the bow that a lens gives
-_LEAST_BAND = f32(0.37)  # pixels of any layer
+_LEAST_BAND = f32(0.22)  # pixels of any layer
 _MOST_ROUGHNESS = 1.5  # pixels: with this, a line may turn as far as crests do
 STEER = f32(10)  # px²: a seed's own tilt counts like three points
 

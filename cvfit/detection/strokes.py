@@ -23,6 +23,7 @@ _HOLLOW = 0.45  # of its depth: a band whose middle is shallower than its rim by
 # A row of marks is blank, to within this share of its contrast, at this share of so many places. Noise also puts
 # some beyond blank, and is taken to explain this many blanks for each.
 _BLANK, _PATCHY, _LOOKS, _NOISY = 0.3, 0.22, 48, 3
+_BESIDE, _DOTTED = 0.6, 1.5  # of its width: where its paper is read; times `max_gap`: the widest dots that join
 _SAMPLES, _VOTERS = 12, 7  # points, for its profile; lanes, for its surroundings
 _SURROUNDINGS = 64.0  # px to each side, at least, that show what the background is
 _VISIBLE = 2.0  # noises: one lane shows nothing of a fainter stroke
@@ -140,26 +141,25 @@ def _is_background(layer: Layer, lanes: Array, track: Any, points: Array, widest
     return 2 * votes > _VOTERS
 
 
+@inline
+def _may_be_marks(track: Any, wanted: Wanted) -> bool:
+    """Whether it is too wide for a dotted rule, and clear enough for single pixels to show its gaps."""
+    return bool(abs(track.sign) > ONE_SIGN and track.clarity > _VISIBLE and track.width > _DOTTED * wanted.max_gap)
+
+
 @step
 def _is_row_of_marks(finest: Layer, track: Any) -> bool:
     """Whether it is really separate marks on clean paper, such as a row of text: its middle is often blank."""
-    lanes, aside, blank, stained = finest.values, track.width * math.sqrt(1 + track.slope**2) / finest.size, 0, 0
+    lanes, blank, stained = finest.values if track.upright else finest.values.T, 0, 0
+    aside = (_BESIDE * track.width + 1) * math.sqrt(1 + track.slope**2) / finest.size
     for k in range(_LOOKS):
         place = track.low + (k + 0.5) / _LOOKS * (track.high - track.low)
         u, v = int(in_layer(finest, place) + 0.5), in_layer(finest, track.v + track.slope * place) + 0.5
-        before, ink, after = (
-            _value_at(lanes, track.upright, u, int(v - aside)),
-            _value_at(lanes, track.upright, u, int(v)),
-            _value_at(lanes, track.upright, u, int(v + aside)),
-        )
+        before, after = value_in(lanes, u, int(v - aside)), value_in(lanes, u, int(v + aside))
+        ink = value_in(lanes, u, int(v))
         depth = max((ink - before) / track.contrast, (ink - after) / track.contrast)
         blank, stained = blank + (abs(depth) < _BLANK), stained + (depth < -_BLANK)
     return blank - _NOISY * stained > _PATCHY * _LOOKS
-
-
-@inline
-def _value_at(values: Array, upright: bool, u: int, v: int) -> float:
-    return value_in(values, u, v) if upright else value_in(values, v, u)
 
 
 @inline
@@ -206,11 +206,6 @@ def measure_strokes(layer: Layer, finest: Layer, table: Array, points: Array, wa
             lanes = layer.values if track.upright else layer.values.T
             own = points[track.start : track.stop]
             track.evidence *= _is_wanted(layer, lanes, track, own, wanted, room)
-            if (
-                track.evidence > 0
-                and abs(track.sign) > ONE_SIGN
-                and track.clarity > _VISIBLE
-                and track.width > 1.5 * wanted.max_gap
-            ):
+            if track.evidence > 0 and _may_be_marks(track, wanted):
                 track.evidence *= not _is_row_of_marks(finest, track)
             track.contrast = abs(track.contrast) if track.is_hue else track.contrast

@@ -17,8 +17,9 @@ from cvfit.features.crests import Sieve
 from cvfit.features.image import Picture
 from cvfit.features.pyramid import Layer, pyramids
 
-_SLANT = 2.95  # A rough line may tilt this far from its lanes' normal.
-_PRESENT = 0.96  # noises: a crest need hardly stand out, as only whole lines are tested
+_SLANT = 3.1  # A rough line may tilt this far from its lanes' normal.
+_PRESENT = 0.87  # noises: a crest need hardly stand out, as only whole lines are tested
+_RISE_GAIN = 2.75  # Fitted to blurred photos: a soft crest counts for more in a line than on its own.
 _PLAIN = 5.0  # noises: a line this clear was followed whole, so the faint search leaves it alone
 _STRICTER = 4.0  # more evidence for the others beside that search, which promises fifty times fewer false lines
 _WHOLE_ROW = np.dtype((np.void, TRACK.itemsize))  # numpy copies these ten times as fast as named fields
@@ -62,7 +63,7 @@ def find_tracks(picture: Picture, request: Request) -> tuple[Array, Array]:
 def _search(layers: list[Layer], request: Request, work: Workspace) -> list[tuple[Layer, slice]]:
     """Each layer, coarsest first, with the rows of its tracks."""
     gauge = (EdgeGauge if request.strokes is None else StrokeGauge)(request.either_sign)
-    sieve, found, coarser = Sieve(request.spacing, _SLANT, _PRESENT, 0.0), [], work.count
+    sieve, found, coarser = Sieve(request.spacing, _SLANT, _PRESENT, 0.0, _RISE_GAIN), [], work.count
     for layer in reversed(layers):
         rules = Rules(sieve, request.max_gap / layer.size, request.tolerance / layer.size)
         (first, points), is_done = work.used.tolist(), False

@@ -10,6 +10,7 @@ from cvfit.features.crests import BORDER
 from cvfit.geometry.moments import Moments, centred
 
 FEWEST = 3  # points
+NOISY = f32(5)  # noises: the crests of noise hardly ever rise more
 _DOUBTFUL = 6  # points at each end
 _BENDABLE = 24  # points of the finest layer: fewer do not tell a bend from a rounded corner
 _STRAIGHT, _CURVED = 0.1, 0.3  # pixels rms: a line with less scatter is never cut; one with more, also where it bows
@@ -18,9 +19,9 @@ _BOW, _KINK = 0.9, 0.955  # of the scatter that a cut must explain. For an even 
 _LEAST_JUMP = 1.4  # pixels: more than the stair of a drawing
 _BEYOND, _BESIDE_BORDER = 3, 11  # lanes past its last point for which a line's pixels are read
 # These were fitted as docs/detection.md says.
-_WEAK_END = f32(0.34)  # of the mean rise: an end point that has less counts against its line
-_GAP_COST = f32(1.35)  # noises: so does each station that was missed on the way to it
-_FADING = f32(0.53)  # of the mean rise: the slope at which a line ends
+_WEAK_END = f32(0.27)  # of the mean rise: an end point that has less counts against its line
+_GAP_COST = f32(1.2)  # noises: so does each station that was missed on the way to it
+_FADING = f32(0.51)  # of the mean rise: the slope at which a line ends
 
 
 class Summary(NamedTuple):
@@ -67,10 +68,15 @@ def scatter_of(m: Moments) -> float:
 
 @inline
 def firm_end(trail: Array, end: int, inward: int, usual: float, noise: float) -> int:
-    """The end's row, without the last points if they look more like no line than like this one."""
+    """The end's row, without the last points if they look more like no line than like this one.
+
+    They are few, unless the trail began in noise and then ran into a line.
+    """
     dropped, loss, worst, last = 0, f32(0), f32(0), len(trail) - 1
-    for k in range(_DOUBTFUL):
-        point, following = trail[u64(end + inward * min(k, last))], trail[u64(end + inward * min(k + 1, last))]
+    for k in range(len(trail)):
+        point, following = trail[u64(end + inward * k)], trail[u64(end + inward * min(k + 1, last))]
+        if k >= _DOUBTFUL and point.rise > min(_WEAK_END * usual, NOISY * noise):
+            break
         missed = f32(abs(following.station - point.station) - 1)
         loss += _WEAK_END * usual + _GAP_COST * missed * noise - point.rise
         dropped, worst = max(dropped, (k + 1) * (loss > worst)), larger(worst, loss)

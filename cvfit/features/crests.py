@@ -13,7 +13,6 @@ from cvfit.features.pyramid import Layer
 BORDER = 2  # Nearer the border than this, a slope has no neighbour to be compared with.
 _REACH = 4  # pixels to each side that measure a crest
 _FOOT = f32(0.2)  # of a crest's top: lower slopes hold mostly noise. With more, the pixel grid would show.
-_RISE_GAIN = f32(2.05)  # A crest that stands half above its flanks has its whole slope as its rise.
 _WEAK_SLANT = f32(1.1)  # the greatest tilt of the weakest crests, whatever the sieve allows to strong ones
 _AHEAD = 6  # rows: a large picture is fetched from memory this far ahead of its use
 _BATCH = 256  # peaks measured at a time: enough to vectorise, few enough for the nearest cache
@@ -39,6 +38,7 @@ class Sieve(NamedTuple):
     slant: float  # the greatest tilt
     sigmas: float  # the least rise, in noises
     contrast: float  # the least step
+    gain: float = 2.0  # With 2, a crest that stands half above its flanks has its whole slope as its rise.
 
 
 # The rows of a batch, which has a column for each peak: the values along its lane, and then these.
@@ -120,7 +120,7 @@ def _above(slope: float, base: float) -> float:
 
 
 @step
-def _measure(batch: Array, crests: Array) -> None:
+def _measure(batch: Array, gain: float, crests: Array) -> None:
     """A crest's place is the centroid of the squared slopes above its flanks.
 
     That is a matched filter which widens with the edge's own blur, and favours no place between two pixels.
@@ -129,7 +129,7 @@ def _measure(batch: Array, crests: Array) -> None:
         slope = _of(batch, _REACH + 1, k) - _of(batch, _REACH - 1, k)
         top, sign = abs(slope), math.copysign(f32(1), slope)
         (a1, a2, a3), (b1, b2, b3) = _flank(batch, k, -1, sign), _flank(batch, k, 1, sign)
-        base, rise = larger(larger(a3, b3), _FOOT * top), smaller(top, _RISE_GAIN * (top - larger(a3, b3)))
+        base, rise = larger(larger(a3, b3), _FOOT * top), smaller(top, f32(gain) * (top - larger(a3, b3)))
         lead = (_above(b1, base) - _above(a1, base)) + f32(2) * (_above(b2, base) - _above(a2, base))
         mass = _above(top, base) + (_above(a1, base) + _above(b1, base)) + (_above(a2, base) + _above(b2, base))
         is_unmasked = abs(_of(batch, 0, k) - _of(batch, 2 * _REACH, k)) < f32(math.inf)
@@ -168,9 +168,9 @@ def _scan(layer: Layer, values: Array, upright: bool, sieve: Sieve, scan: Scan, 
                 _gather(values, (height, width), block + i64(trailing_zeros(bits)), y, upright, scan, waiting)
                 bits, waiting = bits & (bits - u64(1)), waiting + 1
             if waiting >= _BATCH:
-                _measure(scan.batch, table[count : count + waiting])  # The slice ends where the table does.
+                _measure(scan.batch, sieve.gain, table[count : count + waiting])  # The slice ends with the table.
                 count, waiting = count + waiting, 0
-    _measure(scan.batch, table[count : count + waiting])
+    _measure(scan.batch, sieve.gain, table[count : count + waiting])
     return count + waiting
 
 

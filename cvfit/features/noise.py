@@ -32,7 +32,7 @@ def _sum_of_four(row: Array, k: int) -> float:
 
 @step
 def _add_cells(xx: Array, xy: Array, yy: Array, cells: int, logs: Array, roots: Array, counts: Array) -> None:
-    """Add the logarithm and the root of each cell's disorder: the part of its gradient that follows no common direction."""
+    """Add the logarithm and root of each cell's disorder: the part of its gradient that has no common direction."""
     for cell in range(cells):
         a, b, c = _sum_of_four(xx, cell), _sum_of_four(xy, cell), _sum_of_four(yy, cell)
         disorder = (a * c - b * b) / (a + c + _NO_NOISE) + _PRECISION * (a + c) + _NO_NOISE
@@ -62,7 +62,7 @@ def _disorder(values: Array, products: Array, sums: Array, geometric: Array, pla
 
 @inline
 def _second_largest(tiles: Array, row: int, column: int) -> float:
-    """Of 3x3 tiles. One that is partly blank reads too low, and one full of corners too high: this is safe from both."""
+    """Of 3x3 tiles, as one that is partly blank reads too low, and one full of corners too high."""
     first = second = f32(0)
     for i in range(3):
         for j in range(3):

@@ -117,8 +117,8 @@ def _layers(
     maps = [noise_maps(own, scale.size) for own, scale in zip(roughness, scales, strict=True)]
     clutters = [noise for noise, _ in maps[1:] + maps[-1:]]
     return [
-        Layer(values, *own, clutter, floor, *rounding, float(scale.size), scale.blur, scale.gain, is_hue)
-        for values, own, clutter, floor, scale in zip(planes, maps, clutters, floors, scales, strict=True)
+        Layer(values, noise, texture, clutter, floor, *rounding, float(scale.size), scale.blur, scale.gain, is_hue)
+        for values, (noise, texture), clutter, floor, scale in zip(planes, maps, clutters, floors, scales, strict=True)
     ]
 
 

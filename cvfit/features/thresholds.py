@@ -6,8 +6,11 @@ from cvfit.core.compiled import Array, f32, inline, kernel, larger, smaller, ste
 from cvfit.features.noise import TILE
 
 _RADIUS, _LEAST_RADIUS = 10, 2  # tiles of the picture that are a place's surroundings; tiles of any layer
-_OWN_SHARE = f32(0.83)  # of its roughness that a rough patch keeps in smooth surroundings
-_UNEVEN, _MOST_UNEVEN = f32(1.65), f32(1.7)  # Fitted to photos: times the relative variance of the tiles; at most this.
+_OWN_SHARE = f32(0.82)  # of its roughness that a rough patch keeps in smooth surroundings
+_UNEVEN, _MOST_UNEVEN = (
+    f32(1.85),
+    f32(1.55),
+)  # Fitted to photos: times the tiles' relative variance; at most this.
 _UNKNOWN = f32(1e9)  # the noise where a mask leaves too few pixels to tell it
 _CODEC_STEPS = 5.0  # JPEG at quality 20 rounds the mean of a block to steps of so many levels.
 _DITHER = 12.0  # Noise of a level hides those steps, and its roughness is about a twelfth of them.

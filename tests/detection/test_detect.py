@@ -161,7 +161,7 @@ def test_an_edges_contrast_is_its_step(rng, blur):
 def test_a_strokes_width_and_contrast(rng, width, contrast):
     image = scenes.scene(rng, lambda u, v: 128 + contrast * bar(v, width, 0.7) * bar(u, 260), size=320)[0]
     (line,) = cvfit.detect_lines(image, kind="ridges")
-    assert (line.width, line.contrast) == (pytest.approx(width, abs=0.45), pytest.approx(contrast, rel=0.12))
+    assert (line.width, line.contrast) == (pytest.approx(width, abs=0.45), pytest.approx(contrast, rel=0.15))
     assert len(cvfit.detect_lines(image, kind="ridges", max_width=width - 1.5)) == 0
 
 

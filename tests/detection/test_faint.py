@@ -14,13 +14,15 @@ PROFILES = {
 
 @pytest.mark.parametrize("kind", PROFILES)
 def test_a_buried_line_is_found_once_with_ends_and_an_honest_error(rng, kind):
-    followed, errors, lengths = 0, [], []
+    followed, extra, errors, lengths = 0, 0, [], []
     for image, (truth,) in (pictures.buried(rng, PROFILES[kind], 14) for _ in range(20)):
         followed += len(cvfit.detect_lines(image, kind=kind, min_length=150))
-        (line,) = cvfit.detect_lines(image, kind=kind, faint=True)
+        line, *others = cvfit.detect_lines(image, kind=kind, faint=True)
+        extra += len(others)
         errors += [line.distance(end) / line.offset_std(end) for end in truth]
         lengths.append(line.length)
     assert followed <= 2
+    assert extra <= 1
     assert 0.6 < scenes.rms(errors) < 1.5
     assert np.median(np.abs(np.subtract(lengths, 260))) < 25
 

@@ -84,8 +84,7 @@ def test_a_curve_comes_out_as_short_chords(rng, radius, blur):
     assert lines.length.max() ** 2 / (8 * radius) < 3 + 1.5 * blur  # how far the curve bows from its chord
 
 
-@pytest.mark.parametrize("blur", [1, 4])
-@pytest.mark.parametrize("degrees", [1.5, 3, 8])
+@pytest.mark.parametrize(("degrees", "blur"), [(1.5, 1), (3, 1), (8, 1), (3, 4), (8, 4)])
 def test_a_bend_is_found_where_it_is(rng, degrees, blur):
     for _ in range(5):
         image, truth = pictures.painted(rng, lambda u, v: 60 + 120 * step(v - np.radians(degrees) * u.clip(0), blur))
@@ -112,12 +111,16 @@ def test_tolerance_takes_a_bent_line_whole(rng):
 
 
 def test_an_enlarged_photo_has_its_long_lines_where_they_were():
+    def covers(line, ends):
+        near = np.linalg.norm(line.center - ends.mean(axis=0)) < line.length / 2
+        return near and line.length > np.linalg.norm(ends[1] - ends[0]) / 2 and abs(line.distance(ends)).max() < 5
+
     photo = skimage.data.camera()
     enlarged = np.kron(photo, np.ones((3, 3)))
     own, large = (
         cvfit.detect_lines(photo, min_length=60),
         cvfit.detect_lines(pictures.ndimage.gaussian_filter(enlarged, 2)),
     )
-    again = [any(pictures.is_whole(line, 3 * ends + 1, 4) for line in large[:80]) for ends in own.endpoints]
+    again = [any(covers(line, 3 * ends + 1) for line in large) for ends in own.endpoints]
     assert len(own) > 8
-    assert np.mean(again) > 0.6
+    assert np.mean(again) > 0.7

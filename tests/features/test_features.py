@@ -19,7 +19,7 @@ def test_a_soft_edge_has_one_point_for_each_pixel(rng, blur):
     edges = cvfit.find_edges(scenes.edge(rng, 120, blur, size=300, degrees=0)[0])
     on_edge = edges[abs(edges.points[:, 1] - 150) < 3]
     assert len(on_edge) == pytest.approx(300, rel=0.2)
-    assert len(edges) - len(on_edge) < 30
+    assert len(edges) - len(on_edge) < 8 * blur  # Noise on its slope gives a few more.
     assert 0.25 * blur < np.median(on_edge.scales) < blur
 
 
