@@ -73,7 +73,7 @@ def test_textures_clouds_and_gradients_hold_no_line(rng, kind):
         images += [ramp, pictures.as_jpeg(ramp, 60), ramp / 255]
     patch = bar(np.hypot(*np.indices(images[0].shape) - 180), 200, 4)
     images += [scenes.photograph(128 + 20 * patch * pictures.texture(rng, 1), 1, rng)]
-    assert sum(len(cvfit.detect_lines(image, kind=kind)) for image in images) <= 3
+    assert sum(len(cvfit.detect_lines(image, kind=kind)) for image in images) <= len(images) / 5
 
 
 @pytest.mark.parametrize(("radius", "blur"), [(100, 1), (900, 1), (140, 7)])
