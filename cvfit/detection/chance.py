@@ -15,7 +15,7 @@ _WAVE, _ALIKE_BLOCKS = 0.6, 3  # of a seam's step: the slope of a wave in a bloc
 _BLOCK, _ON_SEAM = 8, 0.6  # px of a JPEG block; pixels of a layer from its border
 # These were fitted as docs/detection.md says.
 _FALSE_ALARMS = 0.06  # in each layer
-_STRETCH, _STRETCH_IF_SOFT = 1.05, 2.7  # pixels over which a crest in noise keeps its course; more for each of softness
+_STRETCH, _STRETCH_IF_SOFT = 1.05, 3.3  # pixels over which a crest in noise keeps its course; more for each of softness
 _EVER_STRAIGHT = 0.02  # The chance that a stretch is as straight is this,
 _PER_SCATTER, _PER_TURN = 0.21, 0.11  # and so much more for scatter over softness, and for turns of its tilt.
 # On a slope all the crests of noise face one way, and are soft. Some lie near any line: at this rms times softness,

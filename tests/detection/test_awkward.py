@@ -72,3 +72,8 @@ def test_a_lens_on_a_picture_wider_than_32767_px():
     matrix = np.array([[3e4, 0, 17_000], [0, 3e4, 30], [0, 0, 1]])
     (line,) = cvfit.detect_lines(image, camera=(matrix, np.array([0.001, 0, 0, 0, 0])))
     assert line.length == pytest.approx(34_000, rel=0.01)
+
+
+def test_the_seams_of_jpeg_blocks_are_no_lines(rng):
+    images = [pictures.as_jpeg(rng.normal(40 + X / 4 + Y / 5, 3).astype(np.uint8), 20) for _ in range(3)]
+    assert sum(len(cvfit.detect_lines(image, min_length=30)) for image in images) <= 3

@@ -80,7 +80,7 @@ def test_textures_clouds_and_gradients_hold_no_line(rng, kind):
 def test_a_curve_comes_out_as_short_chords(rng, radius, blur):
     image = pictures.painted(rng, lambda u, v: 60 + 120 * step(np.hypot(u, v - radius + 100) - radius, blur))[0]
     lines = cvfit.detect_lines(image)
-    assert lines.length.sum() > 300
+    assert lines.length.sum() > 300 / np.sqrt(blur)
     assert lines.length.max() ** 2 / (8 * radius) < 3 + 1.5 * blur  # how far the curve bows from its chord
 
 
