@@ -77,3 +77,9 @@ def test_a_lens_on_a_picture_wider_than_32767_px():
 def test_the_seams_of_jpeg_blocks_are_no_lines(rng):
     images = [pictures.as_jpeg(rng.normal(40 + X / 4 + Y / 5, 3).astype(np.uint8), 20) for _ in range(3)]
     assert sum(len(cvfit.detect_lines(image, min_length=30)) for image in images) <= 3
+
+
+def test_a_low_step_in_the_dark_is_no_rounding():
+    image = np.where(X < 300, 1 + 2 * (Y >= 150), X - 250).astype(np.uint8)
+    (line,) = cvfit.detect_lines(image, min_length=200, angle=(-5, 5))
+    assert line.center[1] == pytest.approx(149.5, abs=0.05)
