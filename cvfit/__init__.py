@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cvfit.batch.run import run_batch as run_batch
     from cvfit.calipers.edge import measure_edge as measure_edge
+    from cvfit.calipers.edge import measure_edges as measure_edges
     from cvfit.calipers.results import Measurement as Measurement
+    from cvfit.calipers.results import Measurements as Measurements
+    from cvfit.calipers.segments import refine_lines as refine_lines
+    from cvfit.calipers.width import measure_widths as measure_widths
     from cvfit.calipers.results import Stripe as Stripe
     from cvfit.calipers.width import measure_width as measure_width
     from cvfit.core.errors import NoLineError as NoLineError
@@ -39,6 +43,7 @@ _HOMES = {
     "Line": "geometry.line",
     "Lines": "geometry.lines",
     "Measurement": "calipers.results",
+    "Measurements": "calipers.results",
     "NoLineError": "core.errors",
     "Stripe": "calipers.results",
     "detect_lines": "detection.detect",
@@ -51,13 +56,16 @@ _HOMES = {
     "fit_lines": "fitting.groups",
     "fit_polynomial": "regression.polynomial",
     "measure_edge": "calipers.edge",
+    "measure_edges": "calipers.edge",
     "measure_width": "calipers.width",
+    "measure_widths": "calipers.width",
     "plot": "overlay.plotting",
     "ransac_line": "ransac.one",
     "ransac_lines": "ransac.many",
     "read_frames": "io.images.read",
     "read_image": "io.images.read",
     "read_points": "io.tables.read",
+    "refine_lines": "calipers.segments",
     "run_batch": "batch.run",
 }
 __all__ = list(_HOMES)

@@ -1,60 +1,140 @@
-"""What both calipers do first: check the arguments, read the band and list its edges."""
+"""What every caliper does: search the band beside a guide, and measure what it finds there."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from cvfit.calipers.band import Band, as_light, frame_of, read_band
-from cvfit.calipers.candidates import Candidate, find_candidates
-from cvfit.calipers.refine import window_of
-from cvfit.calipers.results import Search
+from cvfit.calipers.assemble import measurement
+from cvfit.calipers.curve import SHARPEST
+from cvfit.calipers.placing import Place, place_edge
+from cvfit.calipers.results import Measurement, Search
+from cvfit.calipers.search import Candidate, find_candidates
+from cvfit.calipers.stretches import find_again
+from cvfit.calipers.strips import Source
+from cvfit.calipers.trace import Beside, Plan, Trace, core_of, frame_along, trace
 from cvfit.core.compiled import Array, frozen
 from cvfit.core.errors import NoLineError, positive
-from cvfit.features.image import as_image
-from cvfit.geometry.camera import as_camera
+from cvfit.geometry.moments import Axis
 from cvfit.geometry.points import Point, as_point
 
 SHORTEST_GUIDE = 8.0
 MOST_SEARCH = 2000.0
-_MARGIN = 16.0  # px read beyond the search, for the model's window
+MARGINS = (6.0, 40.0)  # px read beyond the search, to see both sides of an edge: a usual one, and a very soft one
+_OVERHANG = 4 / 3  # of the search: how far an end may lie from the guide, if the middle is inside the band
+_HALO = 0.2  # of an edge: the most that sharpening leaves beside it, facing the other way
+_TAIL, _PIXELS = 4.0, 3.0  # Sharpening and glow carry an edge this many blurs, and two of them this many px more.
+_SLIGHT = 0.1  # of an edge: a weaker neighbour is texture on its flank
+_DEEPEST = 40.0  # px: of a burr or a chip
+_LEAN_ERROR = 0.3  # px at the ends, of the search
+_MOST_JOINT = 2  # neighbours in the model, on each side
 
 
 class Caliper:
-    def __init__(self, image: Any, start: Any, end: Any, mask: Any, gamma: Any, white_level: Any, camera: Any) -> None:
-        self.pixels, self.light = as_image(image), as_light(gamma, white_level)
-        height, width = self.pixels.shape[:2]
-        self.mask = None if mask is None else np.asarray(mask)
-        if self.mask is not None and self.mask.shape != (height, width):
-            raise ValueError(f"mask must be an array of the image's shape {(height, width)}, not {self.mask.shape}")
-        guide, lens = (
-            _inside(as_point(start, "start"), as_point(end, "end"), width, height),
-            as_camera(camera, (height, width)),
-        )
-        self.search = Search(frozen(guide if lens is None else lens.undistort(guide)), 0.0, lens)
-        self.frame, self.length = frame_of(self.search.guide)
+    """A guide on an image. As a context, it lets a refusal be drawn."""
 
-    def look(self, search: Any) -> tuple[Band, list[Candidate]]:
-        """The band and its edges. Those beyond `search` are listed too, as they bound the others' windows."""
-        reach = positive("search", search, at_most=MOST_SEARCH)
-        self.search, margin = Search(self.search.guide, reach, self.search.camera), _MARGIN
-        band = read_band(self.pixels, self.mask, self.search, reach + margin, self.light)
-        edges = find_candidates(band, self.length, reach, reach + margin)
-        needed = max((window_of(edge.blur) for edge in edges if self.reaches(edge)), default=0.0)
-        if needed > 2 * margin:  # a very soft edge
-            band = read_band(self.pixels, self.mask, self.search, reach + needed, self.light)
-            edges = find_candidates(band, self.length, reach, reach + needed)
-        return band, edges
+    def __init__(self, source: Source, guide: Array) -> None:
+        (x1, y1), (x2, y2) = guide.tolist()
+        self.source, self.length = source, math.hypot(x2 - x1, y2 - y1)
+        self.frame = Axis((x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / self.length, (y2 - y1) / self.length)
+        self.search = Search(frozen(guide), 0.0, source.camera)
 
-    def reaches(self, edge: Candidate) -> bool:
-        return abs(edge.offset) <= self.search.reach + 0.5
+    @classmethod
+    def along(cls, source: Source, start: Any, end: Any) -> "Caliper":
+        """From a guide in the image as it was taken."""
+        guide = _inside(as_point(start, "start"), as_point(end, "end"), source.width, source.height)
+        return cls(source, guide if source.camera is None else source.camera.undistort(guide))
 
     def __enter__(self) -> "Caliper":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, NoLineError):
-            error.search = self.search  # so that a refusal can be drawn
+            error.search = self.search
+
+    def look(self, search: Any, margin: float) -> list[int]:
+        """List `edges`, and return which lie in the band. The others still bound their neighbours' windows."""
+        reach = positive("search", search, at_most=MOST_SEARCH)
+        self.search = Search(self.search.guide, reach, self.source.camera)
+        reach = min(reach, math.hypot(self.source.width, self.source.height))
+        self.band = self.source.strip(self.frame, self.length, reach + margin)
+        self.edges = _without_halos(find_candidates(self.band, reach))
+        return [k for k, edge in enumerate(self.edges) if self._holds(edge.offset, edge.slope * self.length / 2, 0.5)]
+
+    def _holds(self, middle: float, lean: float, slack: float) -> bool:
+        reach = self.search.reach
+        return abs(middle) <= reach + slack and abs(middle) + abs(lean) <= _OVERHANG * reach + slack
+
+    def traced(self, first: int, last: int, count: int = 0) -> Trace:
+        """One edge, or a stripe whose sides overlap."""
+        a, b = self.edges[first], self.edges[last]
+        offset, slope = (a.offset + b.offset) / 2, (a.slope + b.slope) / 2
+        norm = math.hypot(1, slope)
+        before = self._beside(self.edges[first::-1], -1, offset, norm, a.contrast)
+        after = self._beside(self.edges[last:], 1, offset, norm, a.contrast)
+        blur, half = max((a.blur + b.blur) / 2 / norm, SHARPEST), (b.offset - offset) / norm
+        sign, depth = math.copysign(1, a.contrast), min(self.search.reach, _DEEPEST)
+        plan = Plan(self.length * norm, sign, blur, half, count, depth, before, after)
+        return trace(self.source, frame_along(self.frame, offset, slope), plan, self.band.hue)
+
+    def _beside(self, edges: list[Candidate], heading: int, origin: float, norm: float, unit: float) -> Beside:
+        """What lies beside the first of these edges, by distance from `origin` and by contrast in this `unit`."""
+        chain, count = [edges[0], *[edge for edge in edges[1:] if abs(edge.contrast) > _SLIGHT * abs(unit)]], 1
+        if len(chain) == 1:
+            return Beside(heading * math.inf, heading * math.inf)
+        while count < min(len(chain), _MOST_JOINT + 1) and overlap(chain[count - 1], chain[count]):
+            count += 1
+        steps = tuple((edge.contrast / unit, (edge.offset - origin) / norm) for edge in chain[1:count])
+        room, end = ((chain[k].offset + heading * self._room(chain[k:]) - origin) / norm for k in (0, count - 1))
+        return Beside(room, end, steps, steps[-1][1], self._pull(*chain[:2])) if steps else Beside(room, end)
+
+    def _pull(self, edge: Candidate, other: Candidate) -> float:
+        """How far, in radians, a neighbour that is not parallel may turn an edge whose profile it reaches into."""
+        lean = max(abs(edge.slope - other.slope) - 2 * _LEAN_ERROR / self.length, 0.0)
+        blur = max(other.blur, SHARPEST)
+        inside = (core_of(edge.blur) + blur - 2 * self._room([edge, other])) / (4 * blur)
+        return lean * min(max(inside, 0.0), 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
+
+    def _room(self, chain: list[Candidate]) -> float:
+        """Half the way from the first edge to the second, where they are closest."""
+        if len(chain) < 2:
+            return math.inf
+        return max(abs(chain[0].offset - chain[1].offset) - abs(chain[0].slope - chain[1].slope) * self.length / 2, 0) / 2
+
+    def placed(self, index: int, count: int = 0) -> tuple[Trace, Place, Measurement]:
+        found = self.traced(index, index, count)
+        (place, shape), plan, (_, slope, blur, _, _, _, trusted) = place_edge(found), found.plan, found.course
+        if trusted < len(found.stretches):
+            low, high = max(-plan.depth, plan.before.room), min(plan.depth, plan.after.room)
+            window = -core_of(blur), core_of(blur), blur
+            find_again(tuple(found.strip.grid), found.stretches, tuple(found.curve), window, slope, low, high)
+        return found, place, measurement(found.stretches, found.strip, place, shape, self.search, plan.sign)
+
+    def edge(self, index: int) -> Measurement:
+        line = self.placed(index)[2]
+        self.require_inside(line)
+        return line
+
+    def require_inside(self, line: Measurement) -> None:
+        x, y, dx, dy = line._record[:4].tolist()
+        cosine = dx * self.frame.dx + dy * self.frame.dy
+        middle = ((y - self.frame.y) * dx - (x - self.frame.x) * dy) / cosine
+        if not self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine * self.length / 2, 0.3):
+            raise NoLineError(f"the edge leaves the band of {self.search.reach:g} px beside the guide")
+
+
+def overlap(first: Candidate, second: Candidate) -> bool:
+    """Whether one edge's profile reaches into the other's."""
+    return abs(first.offset - second.offset) < _PIXELS + _TAIL * (max(first.blur, SHARPEST) + max(second.blur, SHARPEST))
+
+
+def _without_halos(edges: list[Candidate]) -> list[Candidate]:
+    """Sharpening leaves a weak edge that faces the other way on both sides of a strong one."""
+    halos = set()
+    for before, edge, after in zip(edges, edges[1:], edges[2:], strict=False):
+        if all(other.contrast * edge.contrast < 0 and overlap(edge, other) for other in (before, after)):
+            halos |= {other for other in (before, after) if abs(other.contrast) < _HALO * abs(edge.contrast)}
+    return [edge for edge in edges if edge not in halos]
 
 
 def _inside(start: Point, end: Point, width: int, height: int) -> Array:

@@ -1,16 +1,19 @@
-"""`measure_edge`: one edge near a rough guide, at the noise limit."""
+"""`measure_edge` and `measure_edges`: edges near a rough guide, at the noise limit."""
 
+import contextlib
 from typing import Any
 
-from cvfit.calipers.assemble import line_parts, profile_of, track_of
-from cvfit.calipers.caliper import Caliper
-from cvfit.calipers.candidates import Candidate
-from cvfit.calipers.refine import refine
-from cvfit.calipers.results import Measurement, Profile
+from cvfit.calipers.caliper import MARGINS, Caliper
+from cvfit.calipers.placing import ClippedError
+from cvfit.calipers.results import Measurement, Measurements, unmeasured
+from cvfit.calipers.search import Candidate
+from cvfit.calipers.strips import Source
 from cvfit.core.errors import NoLineError, choice
 from cvfit.core.words import POLARITIES, SELECTIONS
 
 SEARCH = 10.0
+# The share of the strongest edge below which each selection passes over an edge, as texture.
+_LEAST = {"strongest": 1.0, "nearest": 0.3, "first": 0.1, "last": 0.1}
 
 
 def measure_edge(
@@ -50,25 +53,59 @@ def measure_edge(
     >>> print(edge.center[0].round(2), edge.angle.round(2) % 180)
     30.25 90.0
     """
-    if isinstance(polarity, str):
-        polarity = polarity.replace("-", "_").replace(" ", "_")
-    sign, which = (0, 1, -1)[choice("polarity", polarity, POLARITIES)], choice("select", select, SELECTIONS)
-    with Caliper(image, start, end, mask, gamma, white_level, camera) as caliper:
-        band, edges = caliper.look(search)
-        fitting = [k for k, edge in enumerate(edges) if caliper.reaches(edge) and edge.contrast * sign >= 0]
+    choice("select", select, SELECTIONS)
+    with Caliper.along(Source(image, mask, gamma, white_level, camera), start, end) as caliper:
+        fitting = edges_in_band(caliper, search, polarity)
         if not fitting:
-            kind = polarity.replace("_", "-") + " " if sign else ""
+            kind = "" if polarity == "any" else polarity.replace("_", "-") + " "
             raise NoLineError(f"no {kind}edge stands out from the noise within {search:g} px of the guide")
-        index = fitting[0] if len(fitting) == 1 else _selected(edges, fitting, which)
-        fit = refine(band, caliper.length, edges, index, index)
-    track, contrast = track_of(fit, index), fit.contrast(index)
-    profile = Profile(*profile_of(fit, track, contrast > 0))
-    return Measurement(
-        *line_parts(track, caliper, contrast, fit.blur), caliper.search, profile, abs(contrast), fit.blur
-    )
+        return caliper.edge(fitting[0] if len(fitting) == 1 else _selected(caliper.edges, fitting, select, caliper.length))
 
 
-def _selected(edges: list[Candidate], fitting: list[int], which: int) -> int:
-    strongest = max(fitting, key=lambda k: abs(edges[k].contrast) * edges[k].present.sum())
-    fitting = [k for k in fitting if abs(edges[k].contrast) >= 0.1 * abs(edges[strongest].contrast)]
-    return (strongest, fitting[0], fitting[-1], min(fitting, key=lambda k: abs(edges[k].offset)))[which]
+def measure_edges(
+    image: Any,
+    start: Any,
+    end: Any,
+    *,
+    search: float = SEARCH,
+    polarity: str = "any",
+    gamma: float | str | None = None,
+    white_level: float | None = None,
+    camera: Any = None,
+    mask: Any = None,
+) -> Measurements:
+    """Measure every edge in the band, in the order in which the search meets them. There may be none.
+
+    The arguments are those of `measure_edge`. An edge that is clipped too much keeps its row, but is not `valid`.
+
+    >>> y, x = np.indices((60, 60))
+    >>> edges = measure_edges(np.tanh(y - 20) - np.tanh(y - 32.5), (5, 26), (55, 26))
+    >>> print(edges.center[:, 1].round(2), edges.pitch.value.round(2))
+    [20.  32.5] [ nan 12.5]
+    """
+    caliper, found = Caliper.along(Source(image, mask, gamma, white_level, camera), start, end), []
+    for index in edges_in_band(caliper, search, polarity):
+        try:
+            found.append(caliper.edge(index))
+        except ClippedError:
+            found.append(unmeasured(caliper.search))
+        except NoLineError:
+            continue
+    return Measurements(found, caliper.search)
+
+
+def edges_in_band(caliper: Caliper, search: float, polarity: Any) -> list[int]:
+    word = polarity.replace("-", "_").replace(" ", "_") if isinstance(polarity, str) else polarity
+    sign = (0, 1, -1)[choice("polarity", word, POLARITIES)]
+    for margin in MARGINS:
+        if fitting := [k for k in caliper.look(search, margin) if caliper.edges[k].contrast * sign >= 0]:
+            break
+    return fitting
+
+
+def _selected(edges: list[Candidate], fitting: list[int], select: str, length: float) -> int:
+    least = _LEAST[select] * max(abs(edges[k].contrast) for k in fitting)
+    fitting = [k for k in fitting if abs(edges[k].contrast) >= least]
+    if select == "nearest":
+        return min(fitting, key=lambda k: (edges[k].offset**2 + (edges[k].slope * length) ** 2 / 12))
+    return fitting[-1 if select == "last" else 0]

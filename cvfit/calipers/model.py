@@ -1,25 +1,33 @@
-"""The brightness around one or a few close edges, and its least-squares fit.
+"""A mean profile as a sum of symmetric blurred steps, for what a free curve cannot tell.
 
-    brightness = level + slopes of the light + the sum over edges of contrast * profile(distance)
+That is the middle of a step at the noise limit, where its neighbours overlap it, and where the sensor clipped it.
 
-The profile rises from -1/2 to 1/2. It is a mix of Gaussian-blurred steps of four widths, so it takes
-the shape of any symmetric optics, and its centre is the edge whatever that shape.
+    brightness = level + tilt * d + (1 + fade * d) * the sum over steps of contrast * shape(d - place)
+
+The shape mixes Gaussian steps of four widths, so it fits defocus, sharpening and glow alike.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.calipers.cells import VALUE, U, V, place_of
-from cvfit.core.compiled import Array, inline, kernel, larger, smaller, step, u32, u64
+from cvfit.calipers.curve import DISTANCE, VALUE, WEIGHT
+from cvfit.core.compiled import Array, inline, kernel, larger, smaller, step, u32
+from cvfit.core.solving import dot, invert_in_place
 
-# The parameters. FADE_U and FADE_V are the relative change of contrast along and across the edge.
-LEVEL, LEVEL_U, LEVEL_V, FADE_U, FADE_V, LOG_BLUR, MIX = range(7)
-WIDTHS = (0.55, 1.7, 3.0)  # of the mixed-in steps, in blurs
-EDGES = MIX + len(WIDTHS)  # Then come CONTRAST, OFFSET and SLOPE for each edge.
-CONTRAST, OFFSET, SLOPE = range(3)
-LEAST_BLUR = 0.2
+LEVEL, TILT, FADE, LOG_BLUR, MIX = range(5)  # The parameters. After the mix come each step's two.
+_WIDTHS = (0.55, 1.7, 3.0)  # of the mixed-in steps, in blurs
+STEPS = MIX + len(_WIDTHS)
+CONTRAST, PLACE = range(2)
+# How far parameters may be from their starts, as standard deviations. They matter only where the pixels are silent.
+FIXED, _FREE, _BLUR_SPREAD, _FADE_SPREAD = 1e-6, 1e3, 0.4, 0.02  # The last is per blur.
+_MIXED_LIGHT = 0.25  # of a fade that is expected
+_UNEVEN, _GLARE = 1.5, 4.5  # standard errors of tilt that may be noise; the gain in chi squared that shows glare
+_BEYOND = 1.5  # From inside the sensor's limits a fit would not find the light that was clipped, so it starts beyond.
+_MOST_ROUNDS, _LONGEST, _NEAR, _SETTLED = 40, 0.4, 0.15, 0.03  # moves, in blurs
+_LEAST_SKEW = 2.5e-4  # of the contrast: bins and pixels leave this much in a symmetric step
+_CHANCE = 4.0  # standard deviations of chi squared
 
 _PER_UNIT, _END = 64, 6.0
 _Z = np.arange(-_END * _PER_UNIT, _END * _PER_UNIT + 2) / _PER_UNIT
@@ -27,14 +35,26 @@ _STEP = np.array([0.5 * math.erf(z / math.sqrt(2)) for z in _Z])
 _BELL = np.exp(-0.5 * _Z**2) / math.sqrt(2 * math.pi)
 
 
+class Freedom(NamedTuple):
+    """The spreads of the narrow and the wide shares of the mix, and of each place in blurs."""
+
+    narrow: float
+    wide: float
+    place: float
+
+
+ANY_OPTICS, GAUSSIAN = Freedom(0.4, 0.7, 2.0), Freedom(FIXED, FIXED, 2.0)
+
+
 class Sensor(NamedTuple):
+    black: float  # the value of no light, or minus infinity to take the light for even
     floor: float
     ceiling: float
     noise: float
 
 
 @inline
-def unit_step(z: float) -> tuple[float, float]:
+def _unit_step(z: float) -> tuple[float, float]:
     """The normal distribution less 1/2, and its density, from a table."""
     place = (smaller(larger(z, -_END), _END) + _END) * _PER_UNIT
     k = u32(place)
@@ -45,201 +65,162 @@ def unit_step(z: float) -> tuple[float, float]:
 @inline
 def _clipped(light: float, sensor: Sensor) -> tuple[float, float]:
     """The mean reading of a noisy pixel that clips, and how much of a change in the light it shows."""
-    over, under = (light - sensor.ceiling) / sensor.noise, (sensor.floor - light) / sensor.noise
     reading, response = light, 1.0
-    for z, sign in ((over, 1.0), (under, -1.0)):
+    for sign, limit in ((1.0, sensor.ceiling), (-1.0, sensor.floor)):
+        z = sign * (light - limit) / sensor.noise
         if z > -_END:
-            chance, density = unit_step(z)
+            chance, density = _unit_step(z)
             reading -= sign * sensor.noise * (z * (chance + 0.5) + density)
             response -= chance + 0.5
     return reading, max(response, 0.0)
 
 
 @step
-def _add_edge(u: Array, v: Array, p: Array, first: int, mixed: bool, model: Array, rows: Array) -> None:
-    """Add one edge to the model and to its derivatives. `first` is where its parameters start."""
-    contrast, offset, slope, sharp = p[first + CONTRAST], p[first + OFFSET], p[first + SLOPE], math.exp(-p[LOG_BLUR])
-    fade_u, fade_v = p[FADE_U], p[FADE_V]
-    for i in range(len(model)):
-        distance = v[i] - offset - slope * u[i]
-        z, gain = distance * sharp, 1 + fade_u * u[i] + fade_v * distance
-        plain, bell = unit_step(z)
-        profile, rise = plain, bell
-        if mixed:
-            for k in range(len(WIDTHS)):
-                other, other_bell = unit_step(z / WIDTHS[k])
-                profile += p[MIX + k] * (other - plain)
-                rise += p[MIX + k] * (other_bell / WIDTHS[k] - bell)
-                rows[MIX + k, i] += contrast * gain * (other - plain)
-        model[i] += contrast * gain * profile
-        rows[FADE_U, i] += contrast * profile * u[i]
-        rows[FADE_V, i] += contrast * profile * distance
-        rows[LOG_BLUR, i] -= contrast * gain * rise * z
-        move = -contrast * gain * rise * sharp
-        rows[u64(first + CONTRAST), i], rows[u64(first + OFFSET), i] = gain * profile, move
-        rows[u64(first + SLOPE), i] = move * u[i]
+def _evaluate(bins: Array, p: Array, sensor: Sensor, fitted: Array, rows: Array) -> None:
+    """The model at each bin, and in `rows` its derivatives by each parameter."""
+    sharpness = math.exp(-p[LOG_BLUR])
+    for b in range(len(bins)):
+        distance, total = bins[b, DISTANCE], 0.0
+        light = 1 + p[FADE] * distance
+        for k in range(LOG_BLUR, STEPS):
+            rows[k, b] = 0.0
+        for first in range(STEPS, len(p), 2):
+            z, contrast = (distance - p[first + PLACE]) * sharpness, light * p[first + CONTRAST]
+            plain, bell = _unit_step(z)
+            shape, rise = plain, bell
+            for k in range(len(_WIDTHS)):
+                other, other_bell = _unit_step(z / _WIDTHS[k])
+                shape, rise = shape + p[MIX + k] * (other - plain), rise + p[MIX + k] * (other_bell / _WIDTHS[k] - bell)
+                rows[MIX + k, b] += contrast * (other - plain)
+            total, rows[LOG_BLUR, b] = total + p[first + CONTRAST] * shape, rows[LOG_BLUR, b] - contrast * rise * z
+            rows[first + CONTRAST, b], rows[first + PLACE, b] = light * shape, -contrast * rise * sharpness
+        rows[LEVEL, b], rows[TILT, b], rows[FADE, b] = 1.0, distance, distance * total
+        fitted[b], response = _clipped(p[LEVEL] + p[TILT] * distance + light * total, sensor)
+        for k in range(len(p) if response < 1 else 0):
+            rows[k, b] *= response
 
 
 @step
-def evaluate(u: Array, v: Array, p: Array, sensor: Sensor, shape: bool, model: Array, rows: Array) -> None:
-    """The model at (u, v), and in `rows[k]` its derivative by parameter k. `shape` asks for MIX's too."""
-    mixed = shape or p[MIX] != 0
-    for k in range(FADE_U, EDGES if mixed else MIX):
-        for i in range(len(model)):
-            rows[k, i] = 0.0
-    offset, slope = p[EDGES + OFFSET], p[EDGES + SLOPE]
-    for i in range(len(model)):
-        distance = v[i] - offset - slope * u[i]
-        rows[LEVEL, i], rows[LEVEL_U, i], rows[LEVEL_V, i] = 1.0, u[i], distance
-        model[i] = p[LEVEL] + p[LEVEL_U] * u[i] + p[LEVEL_V] * distance
-    for first in range(EDGES, len(p), 3):
-        _add_edge(u, v, p, first, mixed, model, rows)
-    if sensor.ceiling < math.inf or sensor.floor > -math.inf:
-        for i in range(len(model)):
-            model[i], response = _clipped(model[i], sensor)
-            for k in range(len(p)):
-                rows[k, i] *= response
-
-
-@inline
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+def _start(bins: Array, steps: Array, blur: float, sensor: Sensor, freedom: Freedom, prior: Array) -> None:
+    """Set the rows of `prior`: each parameter's start, and its spread."""
+    floored, ceiled, centres, spreads = sensor.floor > -math.inf, sensor.ceiling < math.inf, prior[0], prior[1]
+    gain, pivot = _BEYOND if floored or ceiled else 1.0, (1 + floored - ceiled) / 2
+    centres[LEVEL], spreads[LEVEL] = pivot + gain * ((bins[0, VALUE] + bins[-1, VALUE]) / 2 - pivot), _FREE
+    centres[LOG_BLUR], spreads[LOG_BLUR] = math.log(gain * blur), _BLUR_SPREAD
+    spreads[TILT], spreads[FADE] = _FREE, (_FADE_SPREAD if sensor.black > -math.inf else FIXED) / blur
+    for k in range(MIX, STEPS):
+        spreads[k] = freedom.wide if k > MIX else freedom.narrow
+    for k in range(len(steps)):
+        first = STEPS + 2 * k
+        centres[first + CONTRAST] = spreads[first + CONTRAST] = gain * steps[k, CONTRAST]
+        centres[first + PLACE], spreads[first + PLACE] = steps[k, PLACE], freedom.place * blur
 
 
 @step
-def _invert(matrix: Array) -> None:
-    """In place, for a positive definite matrix (Gauss-Jordan)."""
-    for k in range(len(matrix)):
-        pivot, matrix[k, k] = 1 / matrix[k, k], 1.0
-        for j in range(len(matrix)):
-            matrix[k, j] *= pivot
-        for i in range(len(matrix)):
-            if i != k:
-                factor, matrix[i, k] = matrix[i, k], 0.0
-                for j in range(len(matrix)):
-                    matrix[i, j] -= factor * matrix[k, j]
+def _expected_fade(p: Array, covariance: Array, black: float) -> float:
+    """Light that tilts the level fades the contrast in proportion. Glare does not, but must be plain to see."""
+    share = max(1 - _UNEVEN**2 * covariance[TILT, TILT] / p[TILT] ** 2, 0.0)
+    fade = share * p[TILT] / max(p[LEVEL] - black, abs(p[STEPS + CONTRAST]) / 2)
+    return 0.0 if (p[FADE] - fade) ** 2 - p[FADE] ** 2 > _GLARE * covariance[FADE, FADE] else fade
 
 
 @step
-def _normal_equations(
-    rows: Array, weights: Array, residuals: Array, free: Array, weighted: Array, matrix: Array, pull: Array
-) -> None:
-    for j in range(len(free)):
+def _costs(bins: Array, fitted: Array, noise: float, p: Array, prior: Array) -> tuple[float, float]:
+    """Chi squared of the bins, and of the prior."""
+    of_bins = of_prior = 0.0
+    for b in range(len(bins)):
+        of_bins += bins[b, WEIGHT] * (bins[b, VALUE] - fitted[b]) ** 2
+    for k in range(len(p)):
+        of_prior += ((p[k] - prior[0, k]) / prior[1, k]) ** 2
+    return of_bins / noise**2, of_prior
+
+
+@step
+def _newton(bins: Array, work: Array, noise: float, p: Array, prior: Array, covariance: Array, moves: Array) -> float:
+    """Set the covariance, and in `moves[0]` the Gauss-Newton move. Returns its length, in blurs."""
+    size, change, pull = len(p), moves[0], moves[1]
+    fitted, weighted = work[size], work[size + 1]
+    for j in range(size):
+        pull[j] = (prior[0, j] - p[j]) / prior[1, j] ** 2
+        for b in range(len(bins)):
+            weighted[b] = work[j, b] * bins[b, WEIGHT] / noise**2
+            pull[j] += weighted[b] * (bins[b, VALUE] - fitted[b])
         for k in range(j + 1):
-            matrix[j, k] = matrix[k, j] = 0.0
-        matrix[j, j], pull[j] = 1e300, 0.0  # A fixed parameter is infinitely stiff.
-        if free[j]:
-            for i in range(len(weights)):
-                weighted[i] = weights[i] * rows[j, i]
-            pull[j] = _dot(weighted, residuals)
-            for k in range(j + 1):
-                if free[k]:
-                    matrix[j, k] = matrix[k, j] = _dot(weighted, rows[k])
-            matrix[j, j] = matrix[j, j] * (1 + 1e-10) + 1e-12
-
-
-@kernel
-def fit_model(
-    cells: Array, weights: Array, p: Array, free: Array, sensor: Sensor, mix_prior: float, half: float, precision: float
-) -> tuple[Array, Array, float]:
-    """Improve the free parameters in place by Gauss-Newton, until edges move less than `precision` blurs.
-
-    Returns their covariance, the cells' residuals and the pixels' noise. `half` is half the guide's length.
-    """
-    count, size, mixed, noise = len(weights), len(p), free[MIX], sensor.noise
-    model, rows, scratch = np.empty(count), np.empty((size, count)), np.empty(count)
-    matrix, pull, change = np.empty((size, size)), np.empty(size), np.empty(size)
-    for attempt in range(60):
-        evaluate(cells[U], cells[V], p, Sensor(sensor.floor, sensor.ceiling, noise), mixed, model, rows)
-        squares = seen = 0.0
-        for i in range(count):
-            model[i] = cells[VALUE, i] - model[i]
-            squares, seen = squares + weights[i] * model[i] ** 2, seen + rows[LEVEL, i] * (weights[i] > 0)
-        _normal_equations(rows, weights, model, free, scratch, matrix, pull)
-        for k in range(MIX, EDGES if mixed else MIX):
-            matrix[k, k], pull[k] = matrix[k, k] + (noise / mix_prior) ** 2, pull[k] - p[k] * (noise / mix_prior) ** 2
-        _invert(matrix)
-        for k in range(size):
-            change[k] = _dot(matrix[k], pull)
-        noise = math.sqrt(max(squares - _dot(change, pull), 1e-12 * seen) / max(seen - size, 1.0))
-        blur = math.exp(p[LOG_BLUR])
-        stride = abs(change[LOG_BLUR]) if blur > 1.001 * LEAST_BLUR or change[LOG_BLUR] > 0 else 0.0
-        for first in range(EDGES, size, 3):
-            moved = abs(change[first + OFFSET]) + half * abs(change[first + SLOPE])
-            stride = max(stride, max(0.5 * moved / blur, abs(change[first + CONTRAST] / p[first + CONTRAST])))
-        share = min(0.5 / stride, 1.0 if attempt < 15 else 0.4)  # Short steps keep a poor start from overshooting.
-        for k in range(size):
-            p[k] += share * change[k]
-        p[LOG_BLUR] = max(p[LOG_BLUR], math.log(LEAST_BLUR))
-        if not stride > precision:
-            break
+            covariance[j, k] = covariance[k, j] = dot(weighted, work[k]) + (j == k) / prior[1, j] ** 2
+    invert_in_place(covariance)
     for k in range(size):
-        amount = share * change[k]
-        for i in range(count if free[k] else 0):
-            model[i] -= amount * rows[k, i]
-        for j in range(size):
-            matrix[k, j] *= noise * noise
-    return matrix, model, noise
-
-
-@kernel
-def stretch_shifts(cells: Array, starts: Array, weights: Array, p: Array, sensor: Sensor) -> tuple[Array, Array, Array]:
-    """How far each edge lies from its line in each stretch, the precision of that, and what misfit is left.
-
-    The misfit is the mean square of the stretch's cells, in pixel noises.
-    """
-    stretches, edges, longest = len(starts) - 1, (len(p) - EDGES) // 3, 0
-    for s in range(stretches):
-        longest = max(longest, starts[s + 1] - starts[s])
-    shifts, precisions, misfits = np.zeros((edges, stretches)), np.zeros((edges, stretches)), np.zeros(stretches)
-    buffer, rows, local, blur = np.empty(longest), np.empty((len(p), longest)), p.copy(), math.exp(p[LOG_BLUR])
-    for s in range(stretches):
-        low, high = starts[s], starts[s + 1]
-        model, values, w = buffer[: high - low], cells[VALUE, low:high], weights[low:high]
-        for _ in range(8):
-            for e in range(edges):
-                local[EDGES + 3 * e + OFFSET] = p[EDGES + 3 * e + OFFSET] + shifts[e, s]
-            evaluate(cells[U, low:high], cells[V, low:high], local, sensor, False, model, rows)
-            squares = moved = 0.0
-            for i in range(len(model)):
-                squares += w[i] * (values[i] - model[i]) ** 2
-            for e in range(edges):
-                row, pull, stiffness = rows[EDGES + 3 * e + OFFSET], 0.0, 1e-30
-                for i in range(len(model)):
-                    pull, stiffness = pull + w[i] * row[i] * (values[i] - model[i]), stiffness + w[i] * row[i] ** 2
-                shifts[e, s] += min(max(pull / stiffness, -blur), blur)
-                precisions[e, s], moved = stiffness / sensor.noise**2, max(moved, abs(pull / stiffness))
-                squares -= pull * pull / stiffness if abs(pull / stiffness) < 0.3 * blur else 0.0
-            misfits[s] = squares / max(len(model) - edges, 1) / sensor.noise**2
-            if moved < 0.3 * blur:
-                break
-    return shifts, precisions, misfits
+        change[k] = dot(covariance[k], pull)
+    length = abs(change[LOG_BLUR]) / 2
+    for first in range(STEPS, size, 2):
+        length = max(length, abs(change[first + PLACE]) * math.exp(-p[LOG_BLUR]))
+        length = max(length, abs(change[first + CONTRAST] / p[first + CONTRAST]) / 2)
+    return length
 
 
 @step
-def rebase(shifts: Array, previous: Array, p: Array, length: float) -> None:
-    """Keep the stretches' positions as they are while the lines move from `previous` to `p`."""
-    for e in range(len(shifts)):
-        offset, slope = EDGES + 3 * e + OFFSET, EDGES + 3 * e + SLOPE
-        for s in range(shifts.shape[1]):
-            shifts[e, s] -= (
-                p[offset] - previous[offset] + (p[slope] - previous[slope]) * place_of(s, shifts.shape[1], length)
-            )
-
-
-@inline
-def nearest_edge(p: Array, u: float, v: float) -> float:
-    nearest = math.inf
-    for first in range(EDGES, len(p), 3):
-        nearest = min(nearest, abs(v - p[first + OFFSET] - p[first + SLOPE] * u))
-    return nearest
+def _skew(bins: Array, work: Array, covariance: Array, first: Array, blur: float, noise: float, pull: Array) -> float:
+    """How much of a lopsided shape the residuals hold at the step with these parameters, in standard errors."""
+    score, power, fitted, weighted = 0.0, 0.0, work[len(pull)], work[len(pull) + 1]
+    for b in range(len(bins)):
+        z = (bins[b, DISTANCE] - first[PLACE]) / blur
+        shape = (z * z - 1) * _unit_step(z)[1]
+        weighted[b] = shape * bins[b, WEIGHT] / noise**2
+        score, power = score + weighted[b] * (bins[b, VALUE] - fitted[b]), power + weighted[b] * shape
+    for k in range(len(pull)):
+        pull[k] = dot(weighted, work[k])
+    for k in range(len(pull)):  # What the parameters can take up is no evidence.
+        power -= pull[k] * dot(covariance[k], pull)
+    return score / power / math.sqrt(1 / power + (_LEAST_SKEW * first[CONTRAST]) ** 2)
 
 
 @kernel
-def predict(u: Array, v: Array, p: Array, sensor: Sensor) -> Array:
-    model = np.empty(len(u))
-    evaluate(u, v, p, sensor, False, model, np.empty((len(p), len(u))))
-    return model
+def fit_steps(bins: Array, steps: Array, blur: float, exposure: Any, optics: Any) -> tuple[Any, ...]:
+    """Fit from each step's contrast and place, for the fields of a `Sensor` and a `Freedom`.
+
+    Returns the parameters, their covariance, the model at the bins, each step's skew, chi squared, and the root mean
+    square of the misfit beyond the noise.
+    """
+    sensor, size, count = Sensor(*exposure), STEPS + 2 * len(steps), len(bins)
+    prior, moves, covariance = np.zeros((2, size)), np.zeros((2, size)), np.zeros((size, size))
+    work, skews = np.empty((size + 2, count)), np.empty(len(steps))  # the derivatives, the model, and a spare row
+    _start(bins, steps, blur, sensor, Freedom(*optics), prior)
+    p, fitted, change, lowest, share, tied = prior[0].copy(), work[size], moves[0], math.inf, 1.0, False
+    for _ in range(_MOST_ROUNDS):
+        _evaluate(bins, p, sensor, fitted, work)
+        cost = sum(_costs(bins, fitted, sensor.noise, p, prior))
+        if cost < lowest:
+            lowest, length = cost, _newton(bins, work, sensor.noise, p, prior, covariance, moves)
+            share = part = min(_LONGEST / length, 1.0)
+        else:  # That went too far: half the way back.
+            share, part, length = share / 2, -share / 2, math.inf
+        for k in range(size):
+            p[k] += part * change[k]
+        if length < _SETTLED and tied:
+            for b in range(count):
+                fitted[b] += dot(work[:size, b], change)
+            break
+        if length < _NEAR and not tied:  # A free fade would cost a third of the precision.
+            prior[0, FADE], tied, lowest = _expected_fade(p, covariance, sensor.black), True, math.inf
+            prior[1, FADE] = _MIXED_LIGHT * abs(prior[0, FADE]) + FIXED / blur
+    for k in range(len(steps)):
+        skews[k] = _skew(bins, work, covariance, p[STEPS + 2 * k :], blur, sensor.noise, moves[1])
+    chi2, pixels = _costs(bins, fitted, sensor.noise, p, prior)[0], 0.0
+    for b in range(count):
+        pixels += bins[b, WEIGHT]
+    excess = max(chi2 - count - _CHANCE * math.sqrt(2 * count), 0.0)
+    return p, covariance, fitted, skews, chi2, sensor.noise * math.sqrt(excess / pixels)
+
+
+@kernel
+def predict(distances: Array, p: Array, exposure: Any) -> Array:
+    values = np.empty(len(distances))
+    _evaluate(distances.reshape((-1, 1)), p, Sensor(*exposure), values, np.empty((len(p), len(distances))))
+    return values
+
+
+def blur_of(p: list[float]) -> float:
+    """Of the Gaussian step that is as steep as the shape."""
+    steepness = 1.0
+    for mix, width in zip(p[MIX:], _WIDTHS, strict=False):
+        steepness += mix * (1 / width - 1)
+    return math.exp(p[LOG_BLUR]) / steepness if steepness > 0 else math.nan

@@ -1,13 +1,20 @@
 """What the calipers return. With a camera, all coordinates are undistorted ones."""
 
+import itertools
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.core.compiled import Array
+from cvfit.core.compiled import Array, frozen
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.line import Evidence, Line
+from cvfit.geometry.lines import Lines
+from cvfit.geometry.zone import minimum_zone
+
+_LEAST_DEFECT, _DEFECT_SIGMAS = 0.2, 4.0  # A defect is at least this many px, and this many times the edge's rms.
 
 
 class Search(NamedTuple):
@@ -19,88 +26,198 @@ class Search(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """Mean brightness and the fitted model, by distance along the line's normal."""
+    """Mean brightness and the symmetric model of it, by distance along the line's normal."""
 
     distance: Array
     observed: Array
     model: Array
 
 
+class Defect(NamedTuple):
+    """A burr or a chip: its farthest point, that point's signed `distance` from the line, and its length along it."""
+
+    x: float
+    y: float
+    size: float
+    length: float
+
+
+class Details(NamedTuple):
+    search: Search
+    profile: Array
+    blur: float
+    seen: Array  # which of the points are on the edge, used or not
+
+
 class Measurement(Line):
     """A measured edge. Each of `points` is the edge's position in one short stretch."""
 
-    __slots__ = ("_blur", "_contrast", "_profile", "_search")
+    __slots__ = ("_details",)
+    _evidence: Evidence
 
-    def __init__(
-        self, record: Array, evidence: Evidence, search: Search, profile: Profile, contrast: float, blur: float
-    ) -> None:
+    def __init__(self, record: Array, evidence: Evidence, details: Details) -> None:
         super().__init__(record, evidence)
-        self._search, self._profile, self._contrast, self._blur = search, profile, contrast, blur
+        self._details = details
+
+    @property
+    def search(self) -> Search:
+        return self._details.search
+
+    @property
+    def profile(self) -> Profile:
+        return Profile(*frozen(self._details.profile))
+
+    @property
+    def blur(self) -> float:
+        """The standard deviation, in pixels, of the Gaussian blur that is as steep as this edge."""
+        return self._details.blur
+
+    @property
+    def peak_to_valley(self) -> float:
+        """The range of the used points' distances, without burrs and chips. `rms` is their spread."""
+        return float(np.ptp(self.distance(self._evidence.points[self._evidence.inliers]))) if self.valid else math.nan
+
+    @property
+    def straightness(self) -> float:
+        """The width of the narrowest zone that holds every point on the edge, burrs and chips included."""
+        along, across, _ = self._coordinates(self._evidence.points[self._details.seen])
+        return minimum_zone(along, across) if self.valid else math.nan
+
+    @property
+    def defects(self) -> tuple[Defect, ...]:
+        """The burrs and chips that the fit left out, in order along the guide."""
+        points, used, _ = self._evidence
+        distances, found = self.distance(points) * self._details.seen, []
+        for is_used, run in itertools.groupby(range(len(points)), used.__getitem__):
+            strays = [] if is_used else [k for k in run if distances[k]]
+            for _, same_side in itertools.groupby(strays, lambda k: distances[k] > 0):
+                rows = list(same_side)
+                farthest = max(rows, key=lambda k: abs(distances[k]))
+                if abs(distances[farthest]) > max(_LEAST_DEFECT, _DEFECT_SIGMAS * self.rms):
+                    spacing = abs((points[-1] - points[0]) @ self.direction) / (len(points) - 1)
+                    length = (rows[-1] - rows[0] + 1) * spacing
+                    found.append(Defect(*points[farthest].tolist(), float(distances[farthest]), float(length)))
+        return tuple(found)
+
+    def _summary(self) -> list[str]:
+        return [*super()._summary()[:-1], f"contrast {self.contrast:.4g}", f"blur {self.blur:.2f}"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Measurement, (self._record, self._evidence, self._details)
+
+
+class Sizes(NamedTuple):
+    sides: tuple[Measurement, ...]
+    width: Estimate
+    fwhm: float
+    taper: Estimate
+
+
+class Stripe(Measurement):
+    """The centre line of a measured stripe or gap. `contrast` is negative for a dark one."""
+
+    __slots__ = ("_sizes",)
+
+    def __init__(self, centre: Measurement, sizes: Sizes) -> None:
+        super().__init__(centre._record, centre._evidence, centre._details)
+        self._sizes = sizes
+
+    @property
+    def width(self) -> float:
+        """Perpendicular to the centre line, at its `center`. NaN if the stripe is too thin for its blur."""
+        return float(self._sizes.width.value)
+
+    @property
+    def width_std(self) -> float:
+        return float(self._sizes.width.std)
+
+    @property
+    def width_dof(self) -> float:
+        """The degrees of freedom behind `width_std`. `dof` is the centre line's."""
+        return float(self._sizes.width.dof)
+
+    @property
+    def fwhm(self) -> float:
+        """The full width at half height, blur included."""
+        return self._sizes.fwhm
+
+    @property
+    def sides(self) -> tuple[Measurement, ...]:
+        """The two edges with their own points; the second lies on the side of `normal`."""
+        return self._sizes.sides
+
+    @property
+    def taper(self) -> Estimate:
+        """The angle between the sides in degrees, positive when they open along `direction`."""
+        return self._sizes.taper
+
+    @property
+    def defects(self) -> tuple[Defect, ...]:
+        """Those of the first side, then the second's."""
+        return tuple(defect for side in self.sides for defect in side.defects)
+
+    def _summary(self) -> list[str]:
+        size = f"fwhm {self.fwhm:.3g}" if math.isnan(self.width) else f"width {self._sizes.width}"
+        return [size, *super()._summary()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stripe, (Measurement(self._record, self._evidence, self._details), self._sizes)
+
+
+def _each(name: str) -> property:
+    def values(self: "Measurements") -> Array:
+        return frozen(np.array([getattr(item, name) for item in self._items], float))
+
+    return property(values, doc=f"Each one's `{name}`.")
+
+
+class Measurements(Lines):
+    """The edges or stripes of one band. An integer index gives the `Measurement` or `Stripe` itself."""
+
+    __slots__ = ("_items", "_search")
+
+    def __init__(self, items: Sequence[Measurement], search: Search) -> None:
+        super().__init__(*table_of(items, search.camera))
+        self._items, self._search = tuple(items), search
+
+    blur, peak_to_valley, straightness = map(_each, ("blur", "peak_to_valley", "straightness"))
+    width_std, width_dof, fwhm = map(_each, ("width_std", "width_dof", "fwhm"))  # of stripes only
 
     @property
     def search(self) -> Search:
         return self._search
 
     @property
-    def profile(self) -> Profile:
-        return self._profile
+    def defects(self) -> tuple[tuple[Defect, ...], ...]:
+        return tuple(item.defects for item in self._items)
 
     @property
-    def contrast(self) -> float:
-        """The step in brightness, in the image's units (linear ones after `gamma=`)."""
-        return self._contrast
+    def pitch(self) -> Estimate:
+        """Each one's distance from the one before; NaN for the first."""
+        gaps = [(math.nan,) * 3] * min(len(self), 1)
+        gaps += [(gap.value, gap.std, gap.dof) for gap in itertools.starmap(Line.gap_to, itertools.pairwise(self._items))]
+        return Estimate(*frozen(np.reshape(gaps, (-1, 3)).T.copy()))
 
-    @property
-    def blur(self) -> float:
-        """The standard deviation, in pixels, of the Gaussian blur that is as steep as this edge."""
-        return self._blur
-
-    @property
-    def peak_to_valley(self) -> float:
-        """Straightness: the range of the used points' distances. `rms` is their spread."""
-        assert self._evidence is not None
-        return float(np.ptp(self.distance(self._evidence.points[self._evidence.inliers])))
-
-    def _summary(self) -> list[str]:
-        return [*super()._summary()[:-1], f"contrast {self.contrast:.4g}", f"blur {self.blur:.2f}"]
-
-    def _parts(self) -> tuple[Any, ...]:
-        return self._record, self._evidence, self._search, self._profile, self._contrast, self._blur
+    def __getitem__(self, which: Any) -> Any:
+        if isinstance(which, int | np.integer):
+            return self._items[which]
+        return Measurements([self._items[k] for k in np.arange(len(self))[which]], self._search)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Measurement, self._parts()
+        return Measurements, (self._items, self._search)
 
 
-class Stripe(Measurement):
-    """The centre line of a measured stripe or gap. `contrast` is negative for a dark one."""
+def table_of(items: Sequence[Measurement], camera: Camera | None) -> tuple[Array, Evidence, Array]:
+    """The arguments of `Lines`."""
+    points = np.concatenate([np.empty((0, 2)), *(item._evidence.points for item in items)])
+    inliers = np.concatenate([np.empty(0, bool), *(item._evidence.inliers for item in items)])
+    bounds = np.cumsum([0, *(len(item._evidence.points) for item in items)])
+    return Lines.of(items)._record, Evidence(points, inliers, camera), bounds
 
-    __slots__ = ("_sides", "_taper", "_width")
 
-    def __init__(self, centre: Measurement, sides: tuple[Line, Line], width: Estimate, taper: Estimate) -> None:
-        super().__init__(*centre._parts())
-        self._sides, self._width, self._taper = sides, width, taper
-
-    @property
-    def width(self) -> float:
-        """Perpendicular to the centre line, at its `center`."""
-        return float(self._width.value)
-
-    @property
-    def width_std(self) -> float:
-        return float(self._width.std)
-
-    @property
-    def sides(self) -> tuple[Line, Line]:
-        """The two edges with their own points; the second lies on the side of `normal`."""
-        return self._sides
-
-    @property
-    def taper(self) -> Estimate:
-        """The angle between the sides in degrees, positive when they open along `direction`."""
-        return self._taper
-
-    def _summary(self) -> list[str]:
-        return [f"width {self._width}", *super()._summary()]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Stripe, (Measurement(*self._parts()), self._sides, self._width, self._taper)
+def unmeasured(search: Search) -> Measurement:
+    """The row that is not `valid`."""
+    from cvfit.geometry import record as r
+    record, none = np.full(r.SIZE, math.nan), np.empty(0, bool)
+    record[r.COUNT], record[r.METHOD] = 0, r.TLS
+    return Measurement(record, Evidence(np.empty((0, 2)), none, search.camera), Details(search, np.empty((3, 0)), math.nan, none))

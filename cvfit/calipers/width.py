@@ -1,27 +1,25 @@
-"""`measure_width`: both sides of a stripe or gap."""
+"""`measure_width` and `measure_widths`: stripes and gaps near a rough guide."""
 
-import itertools
+import contextlib
 import math
 from typing import Any
 
 import numpy as np
 
-from cvfit.calipers.assemble import Track, line_parts, profile_of, sum_of, track_of
-from cvfit.calipers.caliper import Caliper
-from cvfit.calipers.candidates import Candidate
-from cvfit.calipers.cells import place_of
+from cvfit.calipers.caliper import MARGINS, Caliper
 from cvfit.calipers.edge import SEARCH
-from cvfit.calipers.refine import Fit, are_close, refine
-from cvfit.calipers.results import Measurement, Profile, Stripe
-from cvfit.core.compiled import frozen
+from cvfit.calipers.placing import ClippedError
+from cvfit.calipers.results import Measurements, Stripe
+from cvfit.calipers.search import Candidate
+from cvfit.calipers.stripes import measure_stripe
+from cvfit.calipers.strips import Source
 from cvfit.core.errors import NoLineError, choice
 from cvfit.core.words import BRIGHT, DARK, STROKES
-from cvfit.geometry import record as r
-from cvfit.geometry.estimate import Estimate
-from cvfit.geometry.line import Line
 
-_SEARCHES = (14.0, 50.0, 150.0, 500.0)
-_RESOLVED = 1.6  # blurs: below this, a fainter and wider stripe would look just the same
+Pair = tuple[int, int]
+_SEARCHES = (14.0, 50.0, 150.0, 500.0)  # px. Wide stripes are rare, and a search takes as long as its square.
+_TEXTURE = 0.05  # of the strongest contrast: a fainter stripe is texture
+_MARK = 0.2  # of a stripe's weaker side: a fainter edge between its sides is a mark on it
 
 
 def measure_width(
@@ -51,70 +49,97 @@ def measure_width(
     10.5
     """
     kind = choice("stroke", stroke, STROKES)
-    with Caliper(image, start, end, mask, gamma, white_level, camera) as caliper:
-        for reach in _SEARCHES if search is None else (search,):
-            band, edges = caliper.look(reach)
-            pair = _nearest_stripe(edges, caliper, kind)
-            if pair and search is None and max(edges[pair[0]].offset, -edges[pair[1]].offset) > SEARCH:
-                pair = None  # The search widens for a wide stripe, not for a distant one.
-            if pair is not None or reach > math.hypot(*caliper.pixels.shape[:2]):
-                break
-        if pair is None:
+    with Caliper.along(Source(image, mask, gamma, white_level, camera), start, end) as caliper:
+        pairs = _near_guide(caliper, kind) if search is None else pairs_in_band(caliper, search, kind)
+        if not pairs:
             name = f"{stroke} stripe" if kind in (DARK, BRIGHT) else "stripe"
             raise NoLineError(f"no {name} stands out from the noise within {search or SEARCH:g} px of the guide")
-        first, last = pair
-        if are_close(edges[first], edges[last]):
-            try:
-                fits = [refine(band, caliper.length, edges, first, last)]
-            except NoLineError:
-                if edges[last].offset - edges[first].offset < 2 + 3 * edges[first].blur and not band.clipped:
-                    raise NoLineError("the stripe is too thin to resolve") from None
-                raise
-        else:
-            fits = [refine(band, caliper.length, edges, k, k) for k in pair]
-        return _stripe(fits, first, last, caliper)
+        return measure_stripe(caliper, *nearest(caliper.edges, pairs))
 
 
-def _nearest_stripe(edges: list[Candidate], caliper: Caliper, kind: int) -> tuple[int, int] | None:
-    """Neighbouring edges that face opposite ways. Faint ones, such as a scratch on the stripe, do not count."""
-    reached = [k for k, edge in enumerate(edges) if caliper.reaches(edge)]
-    strongest = max((abs(edge.contrast) for edge in edges), default=0.0)
-    pairs = [
-        (a, b)
-        for a, b in itertools.pairwise(k for k in reached if abs(edges[k].contrast) > 0.2 * strongest)
-        if (edges[a].contrast > 0) != (edges[b].contrast > 0) and kind != (DARK if edges[a].contrast > 0 else BRIGHT)
-    ]
-    return min(pairs, key=lambda pair: abs(edges[pair[0]].offset + edges[pair[1]].offset), default=None)
+def measure_widths(
+    image: Any,
+    start: Any,
+    end: Any,
+    *,
+    search: float | None = None,
+    stroke: str = "auto",
+    gamma: float | str | None = None,
+    white_level: float | None = None,
+    camera: Any = None,
+    mask: Any = None,
+) -> Measurements:
+    """Measure every stripe in the band, in the order in which the search meets them. There may be none.
+
+    `search` is 500 px by default. `stroke="auto"` takes those that are dark or bright like the one nearest to the
+    guide, and `"both"` the gaps between them too. The other arguments are those of `measure_edge`.
+
+    >>> y, x = np.indices((60, 60))
+    >>> pins = measure_widths(sum(np.tanh(y - k + 3) - np.tanh(y - k - 3) for k in (15, 30, 45)), (5, 30), (55, 30))
+    >>> print(pins.width.round(1), pins.pitch.value.round(1))
+    [6. 6. 6.] [nan 15. 15.]
+    """
+    caliper, found = Caliper.along(Source(image, mask, gamma, white_level, camera), start, end), []
+    pairs = pairs_in_band(caliper, _SEARCHES[-1] if search is None else search, choice("stroke", stroke, STROKES))
+    if pairs and stroke == "auto":
+        bright = caliper.edges[nearest(caliper.edges, pairs)[0]].contrast > 0
+        pairs = [pair for pair in pairs if (caliper.edges[pair[0]].contrast > 0) == bright]
+    for pair in pairs:
+        with contextlib.suppress(NoLineError):
+            found.append(measure_stripe(caliper, *pair))
+    return Measurements(found, caliper.search)
 
 
-def _stripe(fits: list[Fit], first: int, last: int, caliper: Caliper) -> Stripe:
-    def blend(a: float, b: float) -> Track:
-        if len(fits) == 1:
-            return track_of(fits[0], first, a, last, b)
-        return sum_of(track_of(fits[0], first, a), track_of(fits[1], last, b))
+def pairs_in_band(caliper: Caliper, search: float, kind: int) -> list[Pair]:
+    for margin in MARGINS:
+        if pairs := _pairs(caliper, caliper.look(search, margin), kind):
+            break
+    return _plain(caliper.edges, pairs)
 
-    middle, gap = blend(0.5, 0.5), blend(-1.0, 1.0)
-    blur = (fits[0].blur + fits[-1].blur) / 2
-    used = np.flatnonzero(middle.sound)
-    if len(used) < 3:
-        raise NoLineError("the stripe's two sides are not both clean anywhere along the guide")
-    (record, evidence), apart = line_parts(middle, caliper, 0.0, blur), line_parts(gap, caliper, 1.0, blur)[0]
-    stretch, place = (
-        math.hypot(1, middle.line[1]),
-        place_of((used[0] + used[-1]) / 2, len(middle.sound), caliper.length),
-    )
-    width, width_std = float(gap.line @ (1, place)) / stretch, math.sqrt(apart[r.OFFSET_VARIANCE]) / stretch
-    if not (width > max(_RESOLVED * blur, 1.2) and (width > 3 * blur or width > 14 * width_std)):
-        raise NoLineError(f"the stripe is too thin to resolve under a blur of {blur:.2g} px")
 
-    forward = bool(record[r.DX] * caliper.frame.dx + record[r.DY] * caliper.frame.dy > 0)
-    order, ends = 1 if forward else -1, [(fits[0], first), (fits[-1], last)]
-    profile = Profile(*frozen(np.hstack([profile_of(fit, middle, forward) for fit in fits[::order]])))
-    steps, tracks = [fit.contrast(k) for fit, k in ends], [track_of(*end) for end in ends]
-    centre = Measurement(record, evidence, caliper.search, profile, (steps[0] - steps[1]) / 2, blur)
-    left, right = [Line(*line_parts(track, caliper, step, blur)) for track, step in zip(tracks, steps, strict=True)][
-        ::order
-    ]
-    opening = order * math.degrees(math.atan(tracks[1].line[1]) - math.atan(tracks[0].line[1]))
-    taper = Estimate(opening, math.degrees(math.sqrt(apart[r.ANGLE_VARIANCE])), apart[r.DOF])
-    return Stripe(centre, (left, right), Estimate(width, width_std, apart[r.DOF]), taper)
+def nearest(edges: list[Candidate], pairs: list[Pair]) -> Pair:
+    return min(pairs, key=lambda pair: abs(edges[pair[0]].offset + edges[pair[1]].offset))
+
+
+def _near_guide(caliper: Caliper, kind: int) -> list[Pair]:
+    """The stripes that come near the guide. The search widens while a wider one could make them mere texture."""
+    for reach in _SEARCHES:
+        pairs = _pairs(caliper, caliper.look(reach, max(MARGINS[0], reach / 4)), kind)
+        edges = caliper.edges
+        pairs = [(a, b) for a, b in pairs if max(edges[a].offset, -edges[b].offset) <= SEARCH]
+        strongest = max((_contrast(edges, pair) for pair in pairs), default=0.0) * caliper.band.exposure.span
+        if reach > math.hypot(caliper.source.width, caliper.source.height):
+            break
+        if pairs and strongest > _TEXTURE * caliper.source.strip(caliper.frame, 8.0, _SEARCHES[-1]).exposure.span:
+            break
+    return _plain(caliper.edges, pairs)
+
+
+def _contrast(edges: list[Candidate], pair: Pair) -> float:
+    return min(abs(edges[pair[0]].contrast), abs(edges[pair[1]].contrast))
+
+
+def _plain(edges: list[Candidate], pairs: list[Pair]) -> list[Pair]:
+    least = _TEXTURE * max((_contrast(edges, pair) for pair in pairs), default=0.0)
+    return [pair for pair in pairs if _contrast(edges, pair) >= least]
+
+
+def _pairs(caliper: Caliper, inside: list[int], kind: int) -> list[Pair]:
+    """Edges that face opposite ways, with nothing but marks between them. A mark is no stripe itself."""
+    edges, pairs = caliper.edges, list[Pair]()
+    for position, a in enumerate(inside):
+        between = 0.0
+        for b in inside[position + 1 :]:
+            ratio, gap = edges[b].contrast / edges[a].contrast, edges[b].offset - edges[a].offset
+            crossing = abs(edges[b].slope - edges[a].slope) * caliper.length / 2 > gap
+            if -1 / _MARK < ratio < -_MARK and between < _MARK * _contrast(edges, (a, b)) and not crossing:
+                pairs.append((a, b))
+            between = max(between, abs(edges[b].contrast))
+            if between > _MARK * abs(edges[a].contrast):
+                break
+    outer, covered = [], 0
+    for a, b in pairs:
+        if b > covered:
+            outer.append((a, b))
+            covered = b
+    return [(a, b) for a, b in outer if kind != (DARK if edges[a].contrast > 0 else BRIGHT)]

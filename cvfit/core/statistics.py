@@ -10,6 +10,7 @@ import math
 from cvfit.core.compiled import Array, inline, larger, step
 from cvfit.core.order import kth_smallest
 
+WIDTH_AT_HALF = 2.355  # standard deviations: a Gaussian's full width at half height
 _SIGMAS_PER_MEDIAN = 1.4826  # Half of Gaussian noise lies within 1 / 1.4826 standard deviations.
 # The median of residuals that a fit chose to be small understates the noise, by about this many parts in the
 # degrees of freedom for each parameter. Below ten points this errs on the large side, so that none is lost.

@@ -86,12 +86,18 @@ def as_mask(mask: Any, shape: tuple[int, ...]) -> Array:
     return np.asarray(without_alpha(array).any(axis=2)) if array.ndim == 3 else chosen
 
 
+def masked_pixels(image: Any) -> Array | None:
+    """A masked array's mask, `(H, W, channels)`, or None if there is none. Looks at no pixel."""
+    mask = np.ma.getmask(image)
+    return None if mask is np.ma.nomask else np.atleast_3d(mask)
+
+
 def as_picture(image: Any, mask: Any = None) -> Picture:
     """Check the arguments. NaN and infinite pixels count as masked, as do a masked array's."""
     pixels = without_alpha(as_image(image))
     valid = None if mask is None else as_mask(mask, pixels.shape)
-    if isinstance(image, np.ma.MaskedArray):
-        valid = _both(valid, ~np.ma.getmaskarray(image).reshape(*pixels.shape[:2], -1).any(axis=2))
+    if (masked := masked_pixels(image)) is not None:
+        valid = _both(valid, ~masked.any(axis=2))
     shape, left, top = pixels.shape[:2], 0, 0
     if valid is not None and valid.any():
         (top, bottom), (left, right) = (np.flatnonzero(valid.any(axis))[[0, -1]] + (0, 1) for axis in (1, 0))

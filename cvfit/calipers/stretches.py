@@ -1,0 +1,199 @@
+"""Where the edge lies in each short stretch: its pixels are `level + gain * curve(distance - shift)`.
+
+Level and gain are free in every stretch, so uneven light along the edge moves nothing.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvfit.calipers.curve import COUNT, SUM, Curve, look_up
+from cvfit.calipers.strips import Grid, add_up, rows_between
+from cvfit.core.compiled import Array, f64, kernel, larger, smaller, step, u64
+from cvfit.core.order import kth_smallest, median
+
+STRETCH = np.dtype(
+    [
+        ("first", np.int64),  # its range of scans
+        ("last", np.int64),
+        ("u", float),
+        ("phase", float),  # the mean v of its middle row
+        ("at", float),  # the v that the curve is laid on
+        ("v", float),  # where the edge was found
+        ("variance", float),  # of that, from noise; infinite if the stretch does not show the edge
+        ("level", float),
+        ("gain", float),
+        ("misfit", float),  # the mean square of what the curve leaves
+        ("clean", float),  # from 1 down, where that is more than noise
+        ("trust", float),  # from 1 down to 0 for a stray
+        ("weight", float),  # in the line
+        ("sums", float, 10),  # the fields of `Sums`
+    ]
+)
+_UNKNOWNS = 3
+_LINEAR, _MOST_MOVES = 0.3, 4  # blurs within which a shift is linear in the pixels; tries to get that near
+_BRIGHT, _FADED = 0.75, 0.15  # An edge is gone where its gain is this share of this quantile of the gains.
+BY_CHANCE = 1.5  # A variance from some dozens of numbers is this much too large about one time in 30.
+_LEAST_NOISE = 2e-4  # of the strip's range; float32 and the curve's table are no better
+_STRIDE, _PIECES = 1.5, 3  # blurs between the places where a lost edge is sought; pieces of its stretch
+_SURELY = 3.0  # standard deviations
+_MATCH = 0.5  # of its usual gain, and of the stretch's variance explained, for the edge to be found again
+
+
+class Sums(NamedTuple):
+    """Weighted sums of the pixels' values y, the curve f and its slope g."""
+
+    n: float
+    f: float
+    g: float
+    y: float
+    ff: float
+    fg: float
+    gg: float
+    fy: float
+    gy: float
+    yy: float
+
+
+class Solution(NamedTuple):
+    level: float
+    gain: float
+    shift: float
+    variance: float  # of the shift, for pixels of unit noise
+    misfit: float
+
+
+class Window(NamedTuple):
+    """The distances from the edge that a fit reads, and the edge's blur."""
+
+    low: float
+    high: float
+    blur: float
+
+
+@step
+def _span(grid: Grid, s: np.record, first: int, last: int) -> None:
+    s.first, s.last, s.u, s.phase, middle = first, last, 0.0, 0.0, grid.u.shape[1] // 2
+    for i in range(first, last):
+        s.u, s.phase = s.u + grid.u[i, middle] / (last - first), s.phase + grid.v[i, middle] / (last - first)
+
+
+@kernel
+def cut(grid: Grid, count: int) -> tuple[Array, Array]:
+    """Stretches of about equal length, with the edge on the strip's line, and their cells."""
+    (scans, rows), stretches = grid.u.shape, np.zeros(count, STRETCH)
+    cells = np.zeros((count, 2, rows), np.float32)
+    for k in range(count):
+        s = stretches[k]
+        _span(grid, s, k * scans // count, (k + 1) * scans // count)
+        add_up(grid.values[s.first : s.last], cells[k, SUM], cells[k, COUNT])
+        s.gain = s.clean = s.trust = 1.0
+    return stretches, cells
+
+
+@step
+def _sums(grid: Grid, s: np.record, curve: Curve, window: Window, at: float, slope: float) -> Sums:
+    """With the curve laid on `at`. The window fades out over one pixel, so the sums change smoothly with it."""
+    n = f = g = y = ff = fg = gg = fy = gy = yy = 0.0
+    low, high = window.low - 0.5, window.high + 0.5
+    (first, last), origin = rows_between(grid, at + low, at + high), at - slope * s.u
+    for i in range(u64(s.first), u64(s.last)):
+        for row in range(first, last):
+            distance, value = grid.v[i, row] - origin - slope * grid.u[i, row], f64(grid.values[i, row])
+            if not math.isnan(value):
+                weight = larger(smaller(smaller(distance - low, high - distance), 1.0), 0.0)
+                height, rise = look_up(curve, distance)
+                wf, wg, wy = weight * height, weight * rise, weight * value
+                n, f, g, y, yy = n + weight, f + wf, g + wg, y + wy, yy + wy * value
+                ff, fg, gg, fy, gy = ff + wf * height, fg + wf * rise, gg + wg * rise, fy + wf * value, gy + wg * value
+    return Sums(n, f, g, y, ff, fg, gg, fy, gy, yy)
+
+
+@step
+def solve(s: Sums) -> Solution:
+    f, g, y = s.f / s.n, s.g / s.n, s.y / s.n
+    ff, fg, gg, fy, gy = s.ff - f * s.f, s.fg - f * s.g, s.gg - g * s.g, s.fy - y * s.f, s.gy - y * s.g
+    determinant = ff * gg - fg * fg
+    gain, move = (fy * gg - gy * fg) / determinant, (gy * ff - fy * fg) / determinant
+    if not (s.n > _UNKNOWNS + 1 and gain > 0 and determinant > 0):
+        return Solution(y, 0.0, 0.0, math.inf, math.inf)
+    misfit = max(s.yy - y * s.y - gain * fy - move * gy, 0.0) / (s.n - _UNKNOWNS)
+    return Solution(y - gain * f - move * g, gain, -move / gain, ff / determinant / gain**2, misfit)
+
+
+@step
+def _settle(grid: Grid, s: np.record, curve: Curve, window: Window, slope: float) -> None:
+    """Move the curve from `at` onto the stretch's edge."""
+    for move in range(_MOST_MOVES):
+        sums = _sums(grid, s, curve, window, s.at, slope)
+        solution = solve(sums)
+        if abs(solution.shift) < _LINEAR * window.blur or move == _MOST_MOVES - 1:
+            break
+        s.at += min(max(solution.shift, -window.blur), window.blur)
+    s.level, s.gain, shift, variance, s.misfit = solution
+    s.v, s.variance = (s.at + shift, variance) if abs(shift) < window.blur else (s.at, math.inf)
+    for k in range(len(sums)):
+        s.sums[k] = sums[k]
+
+
+@step
+def _usual(stretches: Array, scratch: Array) -> tuple[float, float]:
+    """The gain and the pixels' variance where the edge is plain to see."""
+    for k in range(len(stretches)):
+        scratch[k] = stretches[k].gain
+    gain, count = kth_smallest(scratch[: len(stretches)], int(_BRIGHT * len(stretches))), 0
+    for s in stretches:
+        scratch[count] = s.misfit
+        count += s.gain > _FADED * gain
+    return gain, max(median(scratch[: max(count, 1)]), _LEAST_NOISE**2)
+
+
+@kernel
+def follow(grid: Grid, stretches: Array, curve: Curve, window: Window, slope: float) -> float:
+    """Place the edge in every stretch. Returns the pixels' noise. A stretch that fits worse has its own."""
+    for s in stretches:
+        _settle(grid, s, curve, window, slope)
+    gain, variance = _usual(stretches, np.empty(len(stretches)))
+    for s in stretches:
+        s.clean = BY_CHANCE * variance / min(max(s.misfit, BY_CHANCE * variance), 1.0)
+        s.variance *= variance / s.clean if s.gain > _FADED * gain else math.inf
+    return math.sqrt(variance)
+
+
+@kernel
+def find_again(pixels: Any, stretches: Array, table: Any, window: Any, slope: float, low: float, high: float) -> None:
+    """Where the line lost the edge, look for it between `low` and `high`: on top of a burr, or down in a chip.
+
+    A flaw may be shorter than a stretch, so the stretch becomes the farthest of its pieces.
+    """
+    grid, curve, frame = Grid(*pixels), Curve(*table), Window(*window)
+    gain, variance = _usual(stretches, np.empty(len(stretches)))
+    for s in stretches:
+        if not s.trust:
+            line, first, scans, pieces = s.at - slope * s.u, s.first, s.last - s.first, min(s.last - s.first, _PIECES)
+            farthest = (-math.inf, s.u, s.at, math.inf)
+            for piece in range(pieces):
+                _span(grid, s, first + piece * scans // pieces, first + (piece + 1) * scans // pieces)
+                s.at = _best_match(grid, s, curve, frame, line + slope * s.u, slope, (low, high, gain))
+                if not math.isnan(s.at):
+                    _settle(grid, s, curve, frame, slope)
+                    s.variance *= max(variance, s.misfit)
+                    surely = abs(s.v - line - slope * s.u) - _SURELY * math.sqrt(s.variance)
+                    if surely > farthest[0]:
+                        farthest = (surely, s.u, s.v if surely > 0 else line + slope * s.u, s.variance)
+            _, s.u, s.v, s.variance = farthest
+
+
+@step
+def _best_match(grid: Grid, s: np.record, curve: Curve, window: Window, line: float, slope: float, sought: Any) -> float:
+    """The v at which a stretch looks most like the curve at its usual gain; NaN if it does nowhere."""
+    (low, high, gain), best, place, stride = sought, _MATCH, math.nan, _STRIDE * window.blur
+    for k in range(math.ceil(low / stride), math.floor(high / stride) + 1):
+        sums = _sums(grid, s, curve, window, line + k * stride, slope)
+        found = solve(sums)
+        explained = 1 - found.misfit * sums.n / (sums.yy - sums.y**2 / sums.n)
+        match = explained * min(found.gain / gain, gain / found.gain)
+        if abs(found.shift) < stride and match > best:
+            best, place = match, line + k * stride + found.shift
+    return place
