@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from cvfit.calipers.edge import measure_edges as measure_edges
     from cvfit.calipers.results import Measurement as Measurement
     from cvfit.calipers.results import Measurements as Measurements
-    from cvfit.calipers.segments import refine_lines as refine_lines
-    from cvfit.calipers.width import measure_widths as measure_widths
     from cvfit.calipers.results import Stripe as Stripe
+    from cvfit.calipers.segments import refine_lines as refine_lines
     from cvfit.calipers.width import measure_width as measure_width
+    from cvfit.calipers.width import measure_widths as measure_widths
     from cvfit.core.errors import NoLineError as NoLineError
     from cvfit.detection.detect import detect_lines as detect_lines
     from cvfit.detection.ridges import find_ridges as find_ridges

@@ -37,8 +37,15 @@ OF_CALIPERS = {
     "contrast": Column(),
     "blur": Column(digits=3),
 }
+OF_FLAWS = {
+    "straightness": Column(is_length=True, digits=3),
+    "defects": Column(lambda line: len(line.defects) if line.valid else None),
+}
+FWHM = {"fwhm": Column(is_length=True, digits=4)}
+OF_SERIES = {"pitch": Column(is_length=True), "pitch_std": Column(is_length=True)}
+MEASURED = OF_STRIPES | OF_CALIPERS | OF_FLAWS | FWHM
 NUMBERS = ("line", *STANDARD)  # Every row has these, after its source and frame.
-_ALL = STANDARD | OF_STRIPES | OF_CALIPERS
+_ALL = STANDARD | MEASURED | OF_SERIES
 
 
 def column(name: str) -> Column:

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from cvfit.batch.columns import NUMBERS, STANDARD, column, value_of
+from cvfit.calipers.results import Measurements
 from cvfit.core.compiled import Array
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
@@ -64,6 +65,8 @@ def finding_of(value: Any) -> Finding:
         and isinstance(value[1], np.ndarray)
     ):
         value = value[0]  # as RANSAC returns them
+    if isinstance(value, Measurements) and len(value):
+        return finding_of(list(value))._replace(drawn=value)
     if isinstance(value, list | tuple) and value and all(isinstance(item, Line) for item in value):
         return Finding([block_of(line, k, **_stripe_value(line)) for k, line in enumerate(value)], drawn=list(value))
     if isinstance(value, Line):

@@ -22,7 +22,9 @@ _UNALIASED = 0.5  # px of blur. A sharper edge errs with its place between two p
 
 
 @kernel
-def line_of(stretches: Array, axis: tuple[float, ...], place: tuple[float, ...], side: float, blur: float) -> tuple[Array, Array, Array, Array]:
+def line_of(
+    stretches: Array, axis: tuple[float, ...], place: tuple[float, ...], side: float, blur: float
+) -> tuple[Array, Array, Array, Array]:
     """The record of the line through stretches in a frame, their points, which are used, and which are on the edge.
 
     The normal faces the frame's if `side` > 0 and away if < 0. With 0 the line runs to the right.
@@ -42,7 +44,12 @@ def line_of(stretches: Array, axis: tuple[float, ...], place: tuple[float, ...],
         position, residual = along(line, points[k, 0], points[k, 1]), across(line, points[k, 0], points[k, 1])
         weighted += weights[k] * residual**2
         if used[k]:
-            first, last, squares, trusted = min(first, position), max(last, position), squares + residual**2, trusted + 1
+            first, last, squares, trusted = (
+                min(first, position),
+                max(last, position),
+                squares + residual**2,
+                trusted + 1,
+            )
     middle, half = (first + last) / 2, (last - first + (stretches[-1].u - stretches[0].u) / (count - 1)) / 2
     record[r.X], record[r.Y], record[r.DX], record[r.DY] = from_frame(line, Axis(middle, 0.0, 1.0, 0.0))
     record[r.START], record[r.END], record[r.COUNT], record[r.RMS] = -half, half, trusted, math.sqrt(squares / trusted)

@@ -22,12 +22,14 @@ SHORTEST_GUIDE = 8.0
 MOST_SEARCH = 2000.0
 MARGINS = (6.0, 40.0)  # px read beyond the search, to see both sides of an edge: a usual one, and a very soft one
 _OVERHANG = 4 / 3  # of the search: how far an end may lie from the guide, if the middle is inside the band
+_ASTRIDE = 0.3  # px: an edge on the border of the band is in it
 _HALO = 0.2  # of an edge: the most that sharpening leaves beside it, facing the other way
 _TAIL, _PIXELS = 4.0, 3.0  # Sharpening and glow carry an edge this many blurs, and two of them this many px more.
 _SLIGHT = 0.1  # of an edge: a weaker neighbour is texture on its flank
 _DEEPEST = 40.0  # px: of a burr or a chip
 _LEAN_ERROR = 0.3  # px at the ends, of the search
 _MOST_JOINT = 2  # neighbours in the model, on each side
+_NOTHING = {heading: Beside(heading * math.inf, heading * math.inf) for heading in (-1, 1)}
 
 
 class Caliper:
@@ -58,12 +60,17 @@ class Caliper:
         self.search = Search(self.search.guide, reach, self.source.camera)
         reach = min(reach, math.hypot(self.source.width, self.source.height))
         self.band = self.source.strip(self.frame, self.length, reach + margin)
-        self.edges = _without_halos(find_candidates(self.band, reach))
-        return [k for k, edge in enumerate(self.edges) if self._holds(edge.offset, edge.slope * self.length / 2, 0.5)]
+        self.edges = find_candidates(self.band, reach)
+        self.edges = _without_halos(self.edges) if len(self.edges) > 2 else self.edges
+        return [k for k, edge in enumerate(self.edges) if self._holds(edge.offset, edge.slope, (1 + edge.blur) / 2)]
 
-    def _holds(self, middle: float, lean: float, slack: float) -> bool:
-        reach = self.search.reach
-        return abs(middle) <= reach + slack and abs(middle) + abs(lean) <= _OVERHANG * reach + slack
+    def _holds(self, middle: float, slope: float, slack: float) -> bool:
+        reach, middle = self.search.reach, abs(middle) - slack
+        return middle <= reach and middle + abs(slope) * self.length / 2 <= _OVERHANG * reach
+
+    def nearest(self, indices: list[int]) -> int:
+        """By the mean square distance from the guide."""
+        return min(indices, key=lambda k: self.edges[k].offset ** 2 + (self.edges[k].slope * self.length) ** 2 / 12)
 
     def traced(self, first: int, last: int, count: int = 0) -> Trace:
         """One edge, or a stripe whose sides overlap."""
@@ -79,9 +86,9 @@ class Caliper:
 
     def _beside(self, edges: list[Candidate], heading: int, origin: float, norm: float, unit: float) -> Beside:
         """What lies beside the first of these edges, by distance from `origin` and by contrast in this `unit`."""
+        if len(edges) == 1:
+            return _NOTHING[heading]
         chain, count = [edges[0], *[edge for edge in edges[1:] if abs(edge.contrast) > _SLIGHT * abs(unit)]], 1
-        if len(chain) == 1:
-            return Beside(heading * math.inf, heading * math.inf)
         while count < min(len(chain), _MOST_JOINT + 1) and overlap(chain[count - 1], chain[count]):
             count += 1
         steps = tuple((edge.contrast / unit, (edge.offset - origin) / norm) for edge in chain[1:count])
@@ -92,16 +99,18 @@ class Caliper:
         """How far, in radians, a neighbour that is not parallel may turn an edge whose profile it reaches into."""
         lean = max(abs(edge.slope - other.slope) - 2 * _LEAN_ERROR / self.length, 0.0)
         blur = max(other.blur, SHARPEST)
-        inside = (core_of(edge.blur) + blur - 2 * self._room([edge, other])) / (4 * blur)
+        inside = (core_of(edge.blur) + blur - 2 * self._room([edge, other])) / (_TAIL * blur)
         return lean * min(max(inside, 0.0), 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
 
     def _room(self, chain: list[Candidate]) -> float:
         """Half the way from the first edge to the second, where they are closest."""
         if len(chain) < 2:
             return math.inf
-        return max(abs(chain[0].offset - chain[1].offset) - abs(chain[0].slope - chain[1].slope) * self.length / 2, 0) / 2
+        lean = abs(chain[0].slope - chain[1].slope) * self.length / 2
+        return max(abs(chain[0].offset - chain[1].offset) - lean, 0) / 2
 
     def placed(self, index: int, count: int = 0) -> tuple[Trace, Place, Measurement]:
+        """One edge, in so many stretches if `count` says so."""
         found = self.traced(index, index, count)
         (place, shape), plan, (_, slope, blur, _, _, _, trusted) = place_edge(found), found.plan, found.course
         if trusted < len(found.stretches):
@@ -119,13 +128,14 @@ class Caliper:
         x, y, dx, dy = line._record[:4].tolist()
         cosine = dx * self.frame.dx + dy * self.frame.dy
         middle = ((y - self.frame.y) * dx - (x - self.frame.x) * dy) / cosine
-        if not self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine * self.length / 2, 0.3):
+        if not self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine, _ASTRIDE):
             raise NoLineError(f"the edge leaves the band of {self.search.reach:g} px beside the guide")
 
 
 def overlap(first: Candidate, second: Candidate) -> bool:
     """Whether one edge's profile reaches into the other's."""
-    return abs(first.offset - second.offset) < _PIXELS + _TAIL * (max(first.blur, SHARPEST) + max(second.blur, SHARPEST))
+    blurs = max(first.blur, SHARPEST) + max(second.blur, SHARPEST)
+    return abs(first.offset - second.offset) < _PIXELS + _TAIL * blurs
 
 
 def _without_halos(edges: list[Candidate]) -> list[Candidate]:
@@ -142,10 +152,12 @@ def _inside(start: Point, end: Point, width: int, height: int) -> Array:
     low, high, length = 0.0, 1.0, math.dist(start, end)
     if length < SHORTEST_GUIDE:
         raise ValueError(f"start and end must be at least {SHORTEST_GUIDE:g} px apart")
+    if min(*start, *end) >= 0 and max(start[0], end[0]) <= width - 1 and max(start[1], end[1]) <= height - 1:
+        return np.array((start, end))
     for first, last, size in ((start[0], end[0], width), (start[1], end[1], height)):
         a, b = (-0.5 - first) / (last - first or 1e-300), (size - 0.5 - first) / (last - first or 1e-300)
         low, high = max(low, min(a, b)), min(high, max(a, b))
     if not (high - low) * length >= SHORTEST_GUIDE:
         raise ValueError(f"the guide from {start} to {end} lies outside the {width} x {height} image")
     guide = np.array((start, end))
-    return guide if high - low == 1 else guide[0] + np.outer((low, high), guide[1] - guide[0])
+    return guide[0] + np.outer((low, high), guide[1] - guide[0])

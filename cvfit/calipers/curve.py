@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.calipers.strips import Grid, rows_between
-from cvfit.core.compiled import Array, f32, inline, kernel, larger, smaller, step, u32, u64
+from cvfit.core.compiled import Array, f32, f64, inline, kernel, larger, smaller, step, u32, u64
 from cvfit.core.solving import solve_in_place
 
 DISTANCE, VALUE, WEIGHT, SCATTER = range(4)  # The columns of bins. The last is a row's variance, as between stretches.
@@ -32,6 +32,14 @@ class Curve(NamedTuple):
     per_px: float
 
 
+class Light(NamedTuple):
+    """A stretch's pixels count with this weight as `shift + scale * value`."""
+
+    weight: float
+    scale: float
+    shift: float
+
+
 class Step(NamedTuple):
     place: float  # where it is steepest
     rise: float
@@ -51,13 +59,6 @@ def _knots(blur: float) -> float:
     return max(_KNOTS * blur, _CLOSEST_KNOTS)
 
 
-@step
-def _add(bins: Array, index: int, weight: float, distance: float, value: float) -> None:
-    bins[index, DISTANCE] += weight * distance
-    bins[index, VALUE] += weight * value
-    bins[index, WEIGHT] += weight
-
-
 @kernel
 def pool(grid: Grid, stretches: Array, cells: Array, slope: float, low: float, high: float, blur: float) -> Array:
     """The mean profile, as bins in order of distance from the stretches' places.
@@ -68,33 +69,49 @@ def pool(grid: Grid, stretches: Array, cells: Array, slope: float, low: float, h
     for s in stretches:
         total, level, gain = total + s.trust, level + s.trust * s.level, gain + s.trust * s.gain
         line += s.trust * (s.at - s.phase)
-    level, gain, line, rows = level / total, gain / total, line / total, grid.values.shape[1]
-    count = math.ceil((high - low) * _BINS / _knots(blur))
-    narrow, wide, per_px = np.zeros((count + 2, 4)), np.zeros((4, rows)), count / (high - low)
+    level, gain, rows = level / total, gain / total, grid.values.shape[1]
+    count, (first, last) = (
+        math.ceil((high - low) * _BINS / _knots(blur)),
+        rows_between(grid, line / total + low, line / total + high),
+    )
+    narrow, wide, bins = np.zeros((count + 2, 4)), np.zeros((rows, 4)), np.zeros((count + rows, 4))
     for k in range(len(stretches)):
         s = stretches[k]
         if s.trust > 0:
-            scale, weight, origin = gain / s.gain, s.trust * s.clean * (s.gain / gain) ** 2, s.at - slope * s.u
-            shift, aside = level - scale * s.level, s.phase - s.at
-            first, last = rows_between(grid, s.at + low, s.at + high)
-            for i in range(u64(s.first), u64(s.last)):
-                for row in range(first, last):
-                    distance, value = grid.v[i, row] - origin - slope * grid.u[i, row], grid.values[i, row]
-                    if not math.isnan(value):  # The first and the last bin take what lies outside.
-                        index = u32(smaller(larger((distance - low) * per_px + 1, 0.0), count + 1.0))
-                        _add(narrow, index, weight, distance, shift + scale * value)
-            for row in range(rows):
-                pixels = weight * cells[k, COUNT, row]
-                wide[DISTANCE, row] += pixels * (aside + (row - rows // 2) * grid.pitch)
-                value = shift + scale * cells[k, SUM, row] / larger(cells[k, COUNT, row], f32(1))
-                wide[VALUE, row] += pixels * value
-                wide[WEIGHT, row] += pixels
-                wide[SCATTER, row] += pixels * value * value
-    first, last = rows_between(grid, line + low, line + high)
-    bins = np.empty((count + rows, 4))
-    filled = _append_means(bins, 0, wide.T[:first], total)
+            light = Light(s.trust * s.clean * (s.gain / gain) ** 2, gain / s.gain, level - gain / s.gain * s.level)
+            _add_pixels(narrow, grid, s, light, slope, low, high)
+            for start, end in ((u64(0), first), (last, u64(rows))):
+                for row in range(start, end):
+                    pixels = light.weight * cells[k, COUNT, row]
+                    value = light.shift + light.scale * cells[k, SUM, row] / larger(cells[k, COUNT, row], f32(1))
+                    _add(wide, row, pixels, s.phase - s.at + (f64(row) - rows // 2) * grid.pitch, value)
+                    wide[row, SCATTER] += pixels * value * value
+    filled = _append_means(bins, 0, wide[:first], total)
     filled = _append_means(bins, filled, narrow[1:-1], math.inf)
-    return bins[: _append_means(bins, filled, wide.T[last:], total)]
+    return bins[: _append_means(bins, filled, wide[last:], total)]
+
+
+@inline
+def _add(bins: Array, index: int, weight: float, distance: float, value: float) -> None:
+    bins[index, DISTANCE] += weight * distance
+    bins[index, VALUE] += weight * value
+    bins[index, WEIGHT] += weight
+
+
+@step
+def _add_pixels(bins: Array, grid: Grid, s: np.record, light: Light, slope: float, low: float, high: float) -> None:
+    """The first and the last bin take what lies outside."""
+    (first, last), origin, per_px = (
+        rows_between(grid, s.at + low, s.at + high),
+        s.at - slope * s.u,
+        (len(bins) - 2) / (high - low),
+    )
+    for i in range(u64(s.first), u64(s.last)):
+        for row in range(first, last):
+            distance, value = grid.v[i, row] - origin - slope * grid.u[i, row], grid.values[i, row]
+            if not math.isnan(value):
+                index = u64(u32(smaller(larger((distance - low) * per_px + 1, 0.0), len(bins) - 1.0)))
+                _add(bins, index, light.weight, distance, light.shift + light.scale * value)
 
 
 @step
@@ -167,9 +184,16 @@ def _descent(slopes: Array, top: int, heading: int, limit: float, sign: float) -
 def steepest(curve: Curve, near: float, sign: float, low: float, high: float) -> Step:
     """The step of this sign next to `near`. It ends where the curve turns back, or at `low` and `high`."""
     slopes, centre = curve.slopes, (near - curve.start) * curve.per_px
-    first, last = max((low - curve.start) * curve.per_px, 0.0), min((high - curve.start) * curve.per_px, len(slopes) - 1.0)
+    first, last = (
+        max((low - curve.start) * curve.per_px, 0.0),
+        min((high - curve.start) * curve.per_px, len(slopes) - 1.0),
+    )
     entry = int(min(max(centre + 0.5, first), last))
-    before, top, after = _smooth_slope(slopes, entry - 1), _smooth_slope(slopes, entry), _smooth_slope(slopes, entry + 1)
+    before, top, after = (
+        _smooth_slope(slopes, entry - 1),
+        _smooth_slope(slopes, entry),
+        _smooth_slope(slopes, entry + 1),
+    )
     while sign * after > sign * top and entry + 1 < last:
         entry, before, top, after = entry + 1, top, after, _smooth_slope(slopes, entry + 2)
     while sign * before > sign * top and entry - 1 > first:

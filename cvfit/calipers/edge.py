@@ -1,12 +1,10 @@
 """`measure_edge` and `measure_edges`: edges near a rough guide, at the noise limit."""
 
-import contextlib
 from typing import Any
 
 from cvfit.calipers.caliper import MARGINS, Caliper
 from cvfit.calipers.placing import ClippedError
 from cvfit.calipers.results import Measurement, Measurements, unmeasured
-from cvfit.calipers.search import Candidate
 from cvfit.calipers.strips import Source
 from cvfit.core.errors import NoLineError, choice
 from cvfit.core.words import POLARITIES, SELECTIONS
@@ -37,13 +35,14 @@ def measure_edge(
     Args:
         image: grey, colour or with alpha, of any real type.
         start, end: the guide's ends (x, y), in the image as it was taken.
-        search: how far to each side of the guide to look, in pixels.
+        search: how far to each side of the guide to look, in pixels. The edge may lean anywhere in that band.
         polarity: `"dark_to_light"`, `"light_to_dark"` or `"any"`.
-        select: among several edges, the `"strongest"`, `"first"`, `"last"` or `"nearest"`.
+        select: among several edges, the `"strongest"`, `"first"`, `"last"` or `"nearest"`. The last passes
+            over edges under 30% of the strongest, and the two before it over those under 10%.
         gamma: the image's encoding, such as 2.2 or `"srgb"`, to undo first.
         white_level: the value of white, if not the type's largest (1 for floats).
         camera: see `detect_lines`. The result is then in undistorted coordinates.
-        mask: use only the pixels where it is true.
+        mask: use only the pixels where it is true. Those of a masked array are left out too.
 
     Raises:
         NoLineError: no such edge stands out from the noise, or too much of it is clipped.
@@ -59,7 +58,7 @@ def measure_edge(
         if not fitting:
             kind = "" if polarity == "any" else polarity.replace("_", "-") + " "
             raise NoLineError(f"no {kind}edge stands out from the noise within {search:g} px of the guide")
-        return caliper.edge(fitting[0] if len(fitting) == 1 else _selected(caliper.edges, fitting, select, caliper.length))
+        return caliper.edge(fitting[0] if len(fitting) == 1 else _selected(caliper, fitting, select))
 
 
 def measure_edges(
@@ -80,7 +79,7 @@ def measure_edges(
 
     >>> y, x = np.indices((60, 60))
     >>> edges = measure_edges(np.tanh(y - 20) - np.tanh(y - 32.5), (5, 26), (55, 26))
-    >>> print(edges.center[:, 1].round(2), edges.pitch.value.round(2))
+    >>> print(edges.center[:, 1].round(2), edges.pitch.round(2))
     [20.  32.5] [ nan 12.5]
     """
     caliper, found = Caliper.along(Source(image, mask, gamma, white_level, camera), start, end), []
@@ -91,7 +90,7 @@ def measure_edges(
             found.append(unmeasured(caliper.search))
         except NoLineError:
             continue
-    return Measurements(found, caliper.search)
+    return Measurements(distinct(found), caliper.search)
 
 
 def edges_in_band(caliper: Caliper, search: float, polarity: Any) -> list[int]:
@@ -103,9 +102,16 @@ def edges_in_band(caliper: Caliper, search: float, polarity: Any) -> list[int]:
     return fitting
 
 
-def _selected(edges: list[Candidate], fitting: list[int], select: str, length: float) -> int:
-    least = _LEAST[select] * max(abs(edges[k].contrast) for k in fitting)
-    fitting = [k for k in fitting if abs(edges[k].contrast) >= least]
-    if select == "nearest":
-        return min(fitting, key=lambda k: (edges[k].offset**2 + (edges[k].slope * length) ** 2 / 12))
-    return fitting[-1 if select == "last" else 0]
+def distinct(found: list[Any]) -> list[Any]:
+    """A bent edge may be met twice by the search, and then traced to the same line."""
+    kept = found[:1]
+    for line in found[1:]:
+        if not (abs(kept[-1].distance(line.endpoints)).max() < line.blur and line.normal @ kept[-1].normal > 0):
+            kept.append(line)
+    return kept
+
+
+def _selected(caliper: Caliper, fitting: list[int], select: str) -> int:
+    least = _LEAST[select] * max(abs(caliper.edges[k].contrast) for k in fitting)
+    fitting = [k for k in fitting if abs(caliper.edges[k].contrast) >= least]
+    return caliper.nearest(fitting) if select == "nearest" else fitting[-1 if select == "last" else 0]

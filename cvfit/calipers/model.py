@@ -26,6 +26,8 @@ _MIXED_LIGHT = 0.25  # of a fade that is expected
 _UNEVEN, _GLARE = 1.5, 4.5  # standard errors of tilt that may be noise; the gain in chi squared that shows glare
 _BEYOND = 1.5  # From inside the sensor's limits a fit would not find the light that was clipped, so it starts beyond.
 _MOST_ROUNDS, _LONGEST, _NEAR, _SETTLED = 40, 0.4, 0.15, 0.03  # moves, in blurs
+_WORTH = 0.03  # of the misfit's chi squared: a move that promises less is the last
+_HOPELESS = 0.02  # of the strip's range: a fit that can promise no less a misfit is given up
 _LEAST_SKEW = 2.5e-4  # of the contrast: bins and pixels leave this much in a symmetric step
 _CHANCE = 4.0  # standard deviations of chi squared
 
@@ -185,30 +187,35 @@ def fit_steps(bins: Array, steps: Array, blur: float, exposure: Any, optics: Any
     work, skews = np.empty((size + 2, count)), np.empty(len(steps))  # the derivatives, the model, and a spare row
     _start(bins, steps, blur, sensor, Freedom(*optics), prior)
     p, fitted, change, lowest, share, tied = prior[0].copy(), work[size], moves[0], math.inf, 1.0, False
+    by_chance, pixels = count + _CHANCE * math.sqrt(2 * count), 0.0
+    for b in range(count):
+        pixels += bins[b, WEIGHT]
+    hopeless = by_chance + pixels * (_HOPELESS / sensor.noise) ** 2
     for _ in range(_MOST_ROUNDS):
         _evaluate(bins, p, sensor, fitted, work)
         cost = sum(_costs(bins, fitted, sensor.noise, p, prior))
         if cost < lowest:
             lowest, length = cost, _newton(bins, work, sensor.noise, p, prior, covariance, moves)
             share = part = min(_LONGEST / length, 1.0)
+            gain = dot(change, moves[1])
+            length *= gain > _WORTH * (cost - by_chance)
+            if cost - gain > max(hopeless, gain) and sensor.floor < 0 < 1 < sensor.ceiling:
+                break
         else:  # That went too far: half the way back.
             share, part, length = share / 2, -share / 2, math.inf
         for k in range(size):
             p[k] += part * change[k]
         if length < _SETTLED and tied:
             for b in range(count):
-                fitted[b] += dot(work[:size, b], change)
+                fitted[b] += part * dot(work[:size, b], change)
             break
         if length < _NEAR and not tied:  # A free fade would cost a third of the precision.
             prior[0, FADE], tied, lowest = _expected_fade(p, covariance, sensor.black), True, math.inf
             prior[1, FADE] = _MIXED_LIGHT * abs(prior[0, FADE]) + FIXED / blur
     for k in range(len(steps)):
         skews[k] = _skew(bins, work, covariance, p[STEPS + 2 * k :], blur, sensor.noise, moves[1])
-    chi2, pixels = _costs(bins, fitted, sensor.noise, p, prior)[0], 0.0
-    for b in range(count):
-        pixels += bins[b, WEIGHT]
-    excess = max(chi2 - count - _CHANCE * math.sqrt(2 * count), 0.0)
-    return p, covariance, fitted, skews, chi2, sensor.noise * math.sqrt(excess / pixels)
+    chi2 = _costs(bins, fitted, sensor.noise, p, prior)[0]
+    return p, covariance, fitted, skews, chi2, sensor.noise * math.sqrt(max(chi2 - by_chance, 0.0) / pixels)
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.calipers import model as m
-from cvfit.calipers.curve import DISTANCE
+from cvfit.calipers.curve import DISTANCE, VALUE
 from cvfit.calipers.trace import Trace, core_of, flank_of
 from cvfit.core.compiled import Array, kernel
 from cvfit.core.errors import NoLineError
@@ -20,13 +20,14 @@ from cvfit.core.statistics import WIDTH_AT_HALF
 
 # Standard errors of skew that a symmetric step exceeds one time in 5,000; and one time in 100.
 _LOPSIDED, _SUSPECT = 3.7, 2.6
-_CLEARLY = 12.0  # in chi squared: three idle parameters gain this much less than one time in 100
+_WIDER, _SHAPED = 12.0, 22.0  # gains in chi squared that chance gives a width one time in 2,000, a shape in 10,000
 _MISFIT, _EXACT = 0.01, 0.002  # of the contrast: the model follows any optics to the first, and its own to the second
 _RESOLVED = 0.12  # A step that is hidden by a neighbour or by clipping is known if its contrast is, to this share.
 _AGREE, _AGREE_ERRORS = 0.08, 10.0  # The steepest point is within these blurs, plus these errors, of a step's middle.
 _CROWDED, _OVERLAPPING = 4.0, 6.0  # blurs between two steps: too few for a flat top; for each to show its whole shape
 _PIXEL_BLUR, _THINNEST = 0.6, 1.2  # px. What the pixels themselves do cannot be told from less blur, or less width.
 _NARROWEST = 1.6  # blurs: below this, a stripe looks like any fainter and wider one
+_QUIETEST = 0.001  # of the strip's range, as rounding to 8 bits is. The model is no more exact.
 _SHOWN = 0.12  # of the contrast: the middle of a clipped step must be this far inside what the sensor shows
 _DRAWN = 0.7  # of the pixels equal to the next along the edge: more than noise leaves, even with one side clipped
 _THIN, _SAMPLES = 0.2, 8  # a line's width as a share of its width at half height; samples of the model in a blur
@@ -121,7 +122,10 @@ def place_stripe(trace: Trace) -> tuple[Place, Shape, Width]:
     fit, (_, _, blur, half, rise, _, _) = best_fit(trace), trace.course
     first_contrast, first, last_contrast, last = fit.p[fit.own[0] : fit.own[-1] + 2]
     follows = fit.misfit < _MISFIT and max(abs(first), abs(last)) < half + blur
-    fwhm, height = _half_height(trace, fit, 0.0) if follows else _peak(*fit.bins.T[:2].copy(), half, rise)
+    if follows and not trace.strip.exposure.two_valued:
+        fwhm, height = _half_height(trace, fit, 0.0)
+    else:
+        fwhm, height = _peak(fit.bins[:, DISTANCE].copy(), fit.bins[:, VALUE].copy(), half, rise)
     turn = trace.plan.before.pull + trace.plan.after.pull
     centre = Place(0.0, 0.0, _doubt(fit, blur) / 2, turn)
     if follows and abs(fit.skews[0] - fit.skews[1]) < _LOPSIDED * math.sqrt(2):  # Mirrored flaws leave the centre.
@@ -147,12 +151,13 @@ def _wider_than_a_line(fit: Fit, fwhm: float) -> bool:
     own[:, m.CONTRAST] *= (last - first) / (_THIN * fwhm)
     own[:, m.PLACE] = (first + last - _THIN * fwhm) / 2, (first + last + _THIN * fwhm) / 2
     line = m.fit_steps(fit.bins, steps, fwhm / WIDTH_AT_HALF, tuple(fit.sensor), (m.FIXED, fit.freedom.wide, m.FIXED))
-    return bool(line[-2] > fit.chi2 + _CLEARLY * (1 if fit.freedom is m.GAUSSIAN else 2))
+    return bool(line[-2] > fit.chi2 + (_WIDER if fit.freedom is m.GAUSSIAN else _SHAPED))
 
 
 def _half_height(trace: Trace, fit: Fit, wider: float) -> tuple[float, float]:
     """`_peak` of the model, with its stripe made this much wider."""
-    p, distances = np.array(fit.p), np.arange(*fit.bins[[0, -1], DISTANCE], trace.course.blur / _SAMPLES)
+    p, low, high = np.array(fit.p), fit.bins[0, DISTANCE], fit.bins[-1, DISTANCE]
+    distances = np.arange(low, high, trace.course.blur / _SAMPLES)
     p[fit.own[-1] + m.PLACE] += wider
     return _peak(distances, m.predict(distances, p, tuple(fit.sensor)), trace.course.half, trace.course.rise)
 
@@ -216,9 +221,11 @@ def best_fit(trace: Trace) -> Fit:
 def _simplest(trace: Trace, bins: Array, steps: Array, sensor: m.Sensor, own: range) -> Fit:
     """Where part of a step is hidden, a free shape could stand in for it, so there it must earn its place."""
     fit = _fitted(trace, bins, steps, sensor, own, m.ANY_OPTICS)
-    if fit.clipped or fit.gap < _OVERLAPPING * trace.course.blur:
+    if fit.clipped or (fit.misfit < _MISFIT and fit.gap < _OVERLAPPING * trace.course.blur):
         plain = _fitted(trace, bins, steps, sensor, own, m.GAUSSIAN)
-        if not fit.chi2 + _CLEARLY < plain.chi2 or (fit.clipped and plain.misfit < (_EXACT if _shows(plain) else _MISFIT)):
+        if not fit.chi2 + _SHAPED < plain.chi2 or (
+            fit.clipped and plain.misfit < (_EXACT if _shows(plain) else _MISFIT)
+        ):
             return plain
     return fit
 
@@ -233,10 +240,14 @@ def _fitted(trace: Trace, bins: Array, steps: Array, sensor: m.Sensor, own: rang
 
 def _sensors(trace: Trace, uneven: bool) -> list[m.Sensor]:
     """Pure black or white in a picture without noise may be paint, so there a sensor that does not clip comes first."""
-    (low, span, floor, ceiling, _), values, noise = trace.strip.exposure, trace.strip.grid.values, trace.course.noise
+    (low, span, floor, ceiling, _), values, noise = (
+        trace.strip.exposure,
+        trace.strip.grid.values,
+        max(trace.course.noise, _QUIETEST),
+    )
     linear = m.Sensor(-low / span if uneven else -math.inf, -math.inf, math.inf, noise)
     if floor == -math.inf and ceiling == math.inf:
         return [linear]
     noisy = np.count_nonzero((values > floor) & (values < ceiling)) / np.count_nonzero(values == values)
     clipping = m.Sensor(-math.inf, floor, ceiling, noise / math.sqrt(max(noisy, 1 - _DRAWN)))
-    return [linear, clipping] if (values[1:] == values[:-1]).mean() > _DRAWN else [clipping]
+    return [linear, clipping] if (np.abs(values[1:] - values[:-1]) < _QUIETEST / 2).mean() > _DRAWN else [clipping]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen
+from cvfit.geometry import record as r
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.line import Evidence, Line
@@ -15,6 +16,7 @@ from cvfit.geometry.lines import Lines
 from cvfit.geometry.zone import minimum_zone
 
 _LEAST_DEFECT, _DEFECT_SIGMAS = 0.2, 4.0  # A defect is at least this many px, and this many times the edge's rms.
+_GAP = 2  # beside the signs of burrs and chips
 
 
 class Search(NamedTuple):
@@ -34,7 +36,10 @@ class Profile(NamedTuple):
 
 
 class Defect(NamedTuple):
-    """A burr or a chip: its farthest point, that point's signed `distance` from the line, and its length along it."""
+    """A burr or a chip: its farthest point, that point's signed distance from the line, and its length along it.
+
+    The `size` of a gap is NaN: there the edge is covered, or farther off than the search.
+    """
 
     x: float
     y: float
@@ -85,18 +90,18 @@ class Measurement(Line):
 
     @property
     def defects(self) -> tuple[Defect, ...]:
-        """The burrs and chips that the fit left out, in order along the guide."""
+        """The burrs, chips and gaps that the fit left out, in order along the guide."""
         points, used, _ = self._evidence
-        distances, found = self.distance(points) * self._details.seen, []
-        for is_used, run in itertools.groupby(range(len(points)), used.__getitem__):
-            strays = [] if is_used else [k for k in run if distances[k]]
-            for _, same_side in itertools.groupby(strays, lambda k: distances[k] > 0):
-                rows = list(same_side)
-                farthest = max(rows, key=lambda k: abs(distances[k]))
-                if abs(distances[farthest]) > max(_LEAST_DEFECT, _DEFECT_SIGMAS * self.rms):
-                    spacing = abs((points[-1] - points[0]) @ self.direction) / (len(points) - 1)
-                    length = (rows[-1] - rows[0] + 1) * spacing
-                    found.append(Defect(*points[farthest].tolist(), float(distances[farthest]), float(length)))
+        distances, found = np.where(self._details.seen, self.distance(points), math.nan), []
+        least = max(_LEAST_DEFECT, _DEFECT_SIGMAS * self.rms)
+        kinds = np.where(np.isnan(distances), _GAP, np.sign(distances) * (np.abs(distances) > least / 2)) * ~used
+        for kind, run in itertools.groupby(range(len(points)), kinds.__getitem__):
+            rows = list(run)
+            row = rows[len(rows) // 2] if kind == _GAP else rows[np.abs(distances[rows]).argmax()]
+            within = len(rows) > 1 and used[: rows[0]].any() and used[rows[-1] :].any()  # not where the edge ends
+            if within if kind == _GAP else kind and abs(distances[row]) > least:
+                spacing = abs((points[-1] - points[0]) @ self.direction) / (len(points) - 1)
+                found.append(Defect._make(map(float, (*points[row], distances[row], len(rows) * spacing))))
         return tuple(found)
 
     def _summary(self) -> list[str]:
@@ -166,7 +171,7 @@ class Stripe(Measurement):
 
 def _each(name: str) -> property:
     def values(self: "Measurements") -> Array:
-        return frozen(np.array([getattr(item, name) for item in self._items], float))
+        return frozen(np.array([getattr(item, name, math.nan) for item in self._items], float))
 
     return property(values, doc=f"Each one's `{name}`.")
 
@@ -181,7 +186,7 @@ class Measurements(Lines):
         self._items, self._search = tuple(items), search
 
     blur, peak_to_valley, straightness = map(_each, ("blur", "peak_to_valley", "straightness"))
-    width_std, width_dof, fwhm = map(_each, ("width_std", "width_dof", "fwhm"))  # of stripes only
+    width_std, width_dof, fwhm = map(_each, ("width_std", "width_dof", "fwhm"))  # NaN for edges
 
     @property
     def search(self) -> Search:
@@ -191,12 +196,22 @@ class Measurements(Lines):
     def defects(self) -> tuple[tuple[Defect, ...], ...]:
         return tuple(item.defects for item in self._items)
 
+    def _pitches(self) -> Array:
+        gaps = [(gap.value, gap.std, gap.dof) for gap in map(Line.gap_to, self._items, self._items[1:])]
+        return frozen(np.array([(math.nan,) * 3, *gaps])[: len(self)].T.copy())
+
     @property
-    def pitch(self) -> Estimate:
+    def pitch(self) -> Array:
         """Each one's distance from the one before; NaN for the first."""
-        gaps = [(math.nan,) * 3] * min(len(self), 1)
-        gaps += [(gap.value, gap.std, gap.dof) for gap in itertools.starmap(Line.gap_to, itertools.pairwise(self._items))]
-        return Estimate(*frozen(np.reshape(gaps, (-1, 3)).T.copy()))
+        return self._pitches()[0]
+
+    @property
+    def pitch_std(self) -> Array:
+        return self._pitches()[1]
+
+    @property
+    def pitch_dof(self) -> Array:
+        return self._pitches()[2]
 
     def __getitem__(self, which: Any) -> Any:
         if isinstance(which, int | np.integer):
@@ -207,17 +222,19 @@ class Measurements(Lines):
         return Measurements, (self._items, self._search)
 
 
-def table_of(items: Sequence[Measurement], camera: Camera | None) -> tuple[Array, Evidence, Array]:
-    """The arguments of `Lines`."""
-    points = np.concatenate([np.empty((0, 2)), *(item._evidence.points for item in items)])
-    inliers = np.concatenate([np.empty(0, bool), *(item._evidence.inliers for item in items)])
-    bounds = np.cumsum([0, *(len(item._evidence.points) for item in items)])
+def table_of(items: Sequence[Line], camera: Camera | None) -> tuple[Array, Evidence, Array]:
+    """The arguments of `Lines`, for lines that have points."""
+    own = [Evidence(np.empty((0, 2)), np.empty(0, bool)), *(item._evidence for item in items if item._evidence)]
+    points, inliers = np.concatenate([part.points for part in own]), np.concatenate([part.inliers for part in own])
+    bounds = np.cumsum([len(part.points) for part in own])
     return Lines.of(items)._record, Evidence(points, inliers, camera), bounds
 
 
 def unmeasured(search: Search) -> Measurement:
     """The row that is not `valid`."""
-    from cvfit.geometry import record as r
+
     record, none = np.full(r.SIZE, math.nan), np.empty(0, bool)
     record[r.COUNT], record[r.METHOD] = 0, r.TLS
-    return Measurement(record, Evidence(np.empty((0, 2)), none, search.camera), Details(search, np.empty((3, 0)), math.nan, none))
+    return Measurement(
+        record, Evidence(np.empty((0, 2)), none, search.camera), Details(search, np.empty((3, 0)), math.nan, none)
+    )

@@ -1,35 +1,97 @@
 """`refine_lines`: a caliper on each of many segments."""
 
 import contextlib
-import math
 from typing import Any
 
 import numpy as np
 
-from cvfit.calipers.caliper import MARGINS, SHORTEST_GUIDE, Caliper
+from cvfit.calipers.caliper import MOST_SEARCH, Caliper
+from cvfit.calipers.edge import edges_in_band
 from cvfit.calipers.results import Measurement, Search, table_of, unmeasured
 from cvfit.calipers.stripes import measure_stripe
 from cvfit.calipers.strips import Source
-from cvfit.calipers.width import nearest, pairs_in_band
+from cvfit.calipers.width import nearest_pair, pairs_near_guide
 from cvfit.core.compiled import Array
-from cvfit.core.errors import NoLineError, positive
-from cvfit.core.words import AUTO
+from cvfit.core.errors import NoLineError, choice, positive
+from cvfit.core.words import AUTO, LINE_KINDS
+from cvfit.geometry import record as r
+from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
+from cvfit.geometry.moments import along, axis_of
 from cvfit.geometry.points import as_floats
 
 
-def refine_lines(image: Any, lines: Any, *, search: float = 2.0, gamma=None, white_level=None, camera=None, mask=None) -> Lines:
-    source = Source(image, mask, gamma, white_level, camera)
-    ends = lines.endpoints if isinstance(lines, Lines) else as_floats(lines, "lines").reshape(-1, 2, 2)
-    return Lines(*table_of([_refined(source, guide, search) for guide in ends], source.camera))
+def refine_lines(
+    image: Any,
+    lines: Any,
+    *,
+    kind: str | None = None,
+    search: float = 2.0,
+    gamma: float | str | None = None,
+    white_level: float | None = None,
+    camera: Any = None,
+    mask: Any = None,
+) -> Lines:
+    """Measure each segment again with a caliper. Rows keep their order, and reach as far as they did.
+
+    A row is not `valid` if it is under 8 px long, or nothing that can be measured lies within `search` px of it.
+
+    Args:
+        lines: `Lines`, or the ends from any detector: `(N, 2, 2)`, `(N, 4)` or `(N, 1, 4)`, either end first.
+        kind: `"edges"`, or `"ridges"` for the centre lines of strokes. By default, as `detect_lines` found them,
+            and otherwise edges.
+        search: how far a segment may be from its line, in pixels. Of several lines, the nearest is taken.
+        camera: by default, that of `lines`. The other arguments are those of `measure_edge`.
+
+    >>> y, x = np.indices((60, 60))
+    >>> refined = refine_lines(np.tanh(x - 30.25), [[(29, 5), (31, 55)], [(9, 5), (9, 55)]])
+    >>> print(refined.valid, refined.center[0, 0].round(2))
+    [ True False] 30.25
+    """
+    ends, strokes, own_camera = _as_segments(lines)
+    if kind is not None:
+        strokes[:] = LINE_KINDS[choice("kind", kind, LINE_KINDS)] == "ridges"
+    source = Source(image, mask, gamma, white_level, own_camera if camera is None else camera)
+    search = positive("search", search, at_most=MOST_SEARCH)
+    found = [_refined(source, guide, search, stroke) for guide, stroke in zip(ends, strokes, strict=True)]
+    return Lines(*table_of(found, source.camera))
 
 
-def _refined(source: Source, guide: Array, search: float) -> Measurement:
-    if math.dist(*guide) >= SHORTEST_GUIDE:
-        with contextlib.suppress(NoLineError):
-            caliper = Caliper(source, guide)
-            for margin in MARGINS:
-                if inside := caliper.look(search, margin):
-                    edges = caliper.edges
-                    return caliper.edge(min(inside, key=lambda k: abs(edges[k].offset)))
-    return unmeasured(Search(guide, search, source.camera))
+def _as_segments(lines: Any) -> tuple[Array, Array, Any]:
+    """Their ends in the image as it was taken, which of them are strokes, and their camera."""
+    if isinstance(lines, Line | Lines):
+        ends = lines.endpoints if lines.camera is None else lines.camera.distort(lines.endpoints)
+        return ends.reshape(-1, 2, 2), ~np.isnan(np.atleast_1d(lines.width)), lines.camera
+    ends = as_floats(() if lines is None else lines, "lines")  # OpenCV's detectors return None for no segments.
+    if ends.size and ends.shape[1:] not in ((2, 2), (4,), (1, 4)):
+        raise ValueError(f"lines must be Lines, or ends of shape (N, 2, 2), (N, 4) or (N, 1, 4), not {ends.shape}")
+    return ends.reshape(-1, 2, 2), np.zeros(ends.size // 4, bool), None
+
+
+def _refined(source: Source, ends: Array, search: float, stroke: bool) -> Measurement:
+    failed = unmeasured(Search(ends, search, source.camera))
+    try:
+        caliper = Caliper.along(source, *ends)
+    except ValueError:  # It is too short, outside the image, or not valid itself.
+        return failed
+    with contextlib.suppress(NoLineError):
+        line = _stroke(caliper, search) if stroke else _edge(caliper, search)
+        if line is not None:
+            positions = along(axis_of(line._record), *caliper.search.guide.T).tolist()
+            line._record[r.START], line._record[r.END] = min(positions), max(positions)
+            return line
+    return failed
+
+
+def _edge(caliper: Caliper, search: float) -> Measurement | None:
+    inside = edges_in_band(caliper, search, "any")
+    return caliper.edge(caliper.nearest(inside)) if inside else None
+
+
+def _stroke(caliper: Caliper, search: float) -> Measurement | None:
+    if not (pairs := pairs_near_guide(caliper, AUTO)):
+        return None
+    stripe = measure_stripe(caliper, *nearest_pair(caliper.edges, pairs))
+    caliper.search = caliper.search._replace(reach=search)
+    caliper.require_inside(stripe)
+    return stripe

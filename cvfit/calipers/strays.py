@@ -42,7 +42,9 @@ def _weigh(stretches: Array, offset: float, slope: float, rough: float, scores: 
 
 
 @step
-def _reweighted(stretches: Array, points: Array, offset: float, slope: float, grain: float, scratch: Array, convex: bool) -> tuple[float, ...]:
+def _reweighted(
+    stretches: Array, points: Array, offset: float, slope: float, grain: float, scratch: Array, convex: bool
+) -> tuple[float, ...]:
     """The line that its own weights give again, and the noise and roughness about it."""
     for _ in range(_ROUNDS):
         noise, rough = _scatter(stretches, offset, slope, grain, scratch)
@@ -74,7 +76,9 @@ def _median_line(stretches: Array, scratch: Array) -> tuple[float, float]:
 
 
 @kernel
-def line_through(stretches: Array, origin: float, offset: float, slope: float, grain: float) -> tuple[float, float, int]:
+def line_through(
+    stretches: Array, origin: float, offset: float, slope: float, grain: float
+) -> tuple[float, float, int]:
     """Move the places and the line v = offset + slope * u by `origin`, and improve it. Also counts those it trusts.
 
     Huber's line comes first, as it is the same from any start, unless most of the edge is on a much straighter one.

@@ -186,7 +186,9 @@ def find_again(pixels: Any, stretches: Array, table: Any, window: Any, slope: fl
 
 
 @step
-def _best_match(grid: Grid, s: np.record, curve: Curve, window: Window, line: float, slope: float, sought: Any) -> float:
+def _best_match(
+    grid: Grid, s: np.record, curve: Curve, window: Window, line: float, slope: float, sought: Any
+) -> float:
     """The v at which a stretch looks most like the curve at its usual gain; NaN if it does nowhere."""
     (low, high, gain), best, place, stride = sought, _MATCH, math.nan, _STRIDE * window.blur
     for k in range(math.ceil(low / stride), math.floor(high / stride) + 1):

@@ -16,7 +16,7 @@ from cvfit.core.errors import NoLineError
 from cvfit.geometry import record as r
 from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.line import Evidence
-from cvfit.geometry.moments import Axis, across, along
+from cvfit.geometry.moments import Axis, across, along, axis_of
 from cvfit.geometry.uncertainty import offset_variance
 
 _UNKNOWN = Estimate(math.nan, math.nan)
@@ -33,20 +33,25 @@ def measure_stripe(caliper: Caliper, first: int, last: int) -> Stripe:
 
 def _narrow(caliper: Caliper, first: int, last: int) -> Stripe:
     """Traced as one profile, whose model takes out what each side does to the other."""
-    found = caliper.traced(first, last)
-    (place, shape, (gap, fwhm, response)), half, strip = place_stripe(found), found.course.half, found.strip
-    before, after, size = _side(found, -1), _side(found, 1), fwhm if math.isnan(gap.distance) else gap.distance
-    unseen = (after["v"] - before["v"] - 2 * half) * (1 / response - 1) / 2
-    sides = []
-    for heading, stretches in ((-1, before), (1, after)):
-        stretches["v"] += heading * (unseen + size / 2 - half)
-        own = Place(place.distance, place.variance + gap.variance / 4, math.hypot(place.doubt, gap.doubt / 2))
-        sides.append(measurement(stretches, strip, own, shape, caliper.search, -heading * found.plan.sign))
-    middles = _combined(before, after, 0.5, 0.5)
-    for name in ("v", "variance"):  # Where the centre lost the stripe, its sides may have found it.
-        found.stretches[name] = np.where(found.stretches["trust"], found.stretches[name], middles[name])
-    centre = measurement(found.stretches, strip, place, shape, caliper.search, 0.0)
-    width, taper = _width(centre, _combined(before, after, -1.0, 1.0), strip.frame, gap._replace(distance=0.0))
+    found, search = caliper.traced(first, last), caliper.search
+    place, shape, (gap, fwhm, response) = place_stripe(found)
+    size, before, after = fwhm if math.isnan(gap.distance) else gap.distance, _side(found, -1), _side(found, 1)
+    # The model gives the mean gap, and the sides how it varies.
+    seen, weights = after["v"] - before["v"], before["weight"] * after["weight"]
+    usual = seen @ weights / (weights.sum() or math.inf)
+    missing = size + (seen - usual) / response - seen
+    before["v"] -= missing / 2
+    after["v"] += missing / 2
+    own = Place(place.distance, place.variance + gap.variance / 4, math.hypot(place.doubt, gap.doubt / 2))
+    sides = [
+        measurement(s, found.strip, own, shape, search, sign * found.plan.sign)
+        for s, sign in ((before, 1), (after, -1))
+    ]
+    lost = found.stretches["trust"] == 0  # There the sides may have found a burr.
+    found.stretches["v"][lost] = (before["v"] + after["v"])[lost] / 2
+    found.stretches["variance"][lost] = (before["variance"] + after["variance"])[lost] / 4
+    centre = measurement(found.stretches, found.strip, place, shape, search, 0.0)
+    width, taper = _width(centre, _combined(before, after, -1.0, 1.0), found.strip.frame, gap._replace(distance=0.0))
     if width is _UNKNOWN:  # The sides are too faint to follow, but their mean profile is not.
         width = Estimate(size, math.sqrt(gap.variance + gap.doubt**2), centre.dof)
     return _stripe(centre, sides, _UNKNOWN if math.isnan(gap.distance) else width, fwhm, taper)
@@ -63,7 +68,7 @@ def _side(found: Trace, heading: int) -> Array:
     if trusted < FEWEST_STRETCHES:
         stretches = found.stretches.copy()
         stretches["v"] += heading * half
-        stretches["clean"] = math.nan
+        stretches["clean"] = math.nan  # These say nothing of the gap.
     elif trusted < len(stretches):
         low, high = (plan.before.room + half, 2 * half) if heading < 0 else (-2 * half, plan.after.room - half)
         low, high = max(low, -plan.depth), min(high, plan.depth)
@@ -89,7 +94,9 @@ def _wide(caliper: Caliper, first: int, last: int) -> Stripe:
     record, points, used, seen = line_of(middles, tuple(frame), place, 0.0, blur)
     record[r.CONTRAST] = a.plan.sign * (a_side.contrast + b_side.contrast) / 2
     profile, normal = np.hstack([side.profile for side in sides]), (-record[r.DY], record[r.DX])
-    profile[0] = np.hstack([(side.center - record[:2] + np.outer(side.profile[0], side.normal)) @ normal for side in sides])
+    profile[0] = np.hstack(
+        [(side.center - record[:2] + np.outer(side.profile[0], side.normal)) @ normal for side in sides]
+    )
     details = Details(caliper.search, profile[:, profile[0].argsort()], blur, seen)
     centre = Measurement(record, Evidence(points, used, caliper.search.camera), details)
     width, taper = _width(centre, gaps, frame, Place(0.0, variance, a_place.doubt + b_place.doubt, 2 * place[-1]))
@@ -114,7 +121,10 @@ def _width(centre: Measurement, gaps: Array, frame: Axis, place: Place) -> tuple
     record = line_of(gaps, tuple(frame), tuple(place), 1.0, centre.blur)[0].tolist()
     (x, y, dx, dy), middle = record[: r.START], Axis(*centre._record[: r.START].tolist())
     slope = (dy * frame.dx - dx * frame.dy) / (dx * frame.dx + dy * frame.dy)
-    position, cosine = along(frame, middle.x, middle.y) - along(frame, x, y), middle.dx * frame.dx + middle.dy * frame.dy
+    position, cosine = (
+        along(frame, middle.x, middle.y) - along(frame, x, y),
+        middle.dx * frame.dx + middle.dy * frame.dy,
+    )
     size, std = (across(frame, x, y) + slope * position) * abs(cosine), math.sqrt(offset_variance(record, position))
     opening = math.copysign(2, cosine) * math.degrees(math.atan(slope / 2))
     taper = Estimate(opening, math.degrees(math.sqrt(record[r.ANGLE_VARIANCE])), record[r.DOF])
@@ -123,5 +133,5 @@ def _width(centre: Measurement, gaps: Array, frame: Axis, place: Place) -> tuple
 
 def _stripe(centre: Measurement, sides: list[Measurement], width: Estimate, fwhm: float, taper: Estimate) -> Stripe:
     centre._record[r.WIDTH] = width.value
-    left, right = sides if centre.distance(sides[0].center) < centre.distance(sides[1].center) else sides[::-1]
+    left, right = sorted(sides, key=lambda side: across(axis_of(centre._record), *side._record[: r.DX]))
     return Stripe(centre, Sizes((left, right), width, fwhm, taper))

@@ -11,12 +11,13 @@ import numpy as np
 
 from cvfit.calipers.light import Exposure, as_encoding, one_channel
 from cvfit.core.compiled import Array, f32, f64, i64, inline, kernel, larger, smaller, step, u64
-from cvfit.features.image import as_image, as_mask, masked_pixels, without_alpha
+from cvfit.features.image import as_image, as_mask, checked_mask, masked_pixels, without_alpha
 from cvfit.geometry.camera import Camera, as_camera
 from cvfit.geometry.moments import Axis, across, along
 
 _LANES = 8  # Rows come in multiples of this, so that loops across the strip are whole vector instructions.
 _STAIRS, _SMOOTHEST = 12**-0.5, 0.003  # the roughness of a mask's edge, in rows; and of the method itself, in px
+_PROBES = 4  # pixels of each scan are put through the lens, and a polynomial moves the others
 _FOLDED = 4.0  # px. Far outside the picture a lens model folds back into it, and the way there and back disagree.
 
 
@@ -63,7 +64,7 @@ class Source:
     def __init__(self, image: Any, mask: Any, gamma: Any, white_level: Any, camera: Any) -> None:
         self.pixels, self.encoding = as_image(image), as_encoding(gamma, white_level)
         self.height, self.width = self.pixels.shape[:2]
-        self.mask = None if mask is None else as_mask(mask, self.pixels.shape)
+        self.mask = None if mask is None else checked_mask(mask, self.pixels.shape)
         self.masked = masked_pixels(image)
         self.camera: Camera | None = as_camera(camera, self.pixels.shape)
 
@@ -74,19 +75,30 @@ class Source:
         cells, u, v, outside = _cells(tuple(frame), shape, self.width, self.height)
         if self.camera is not None:
             cells, u, v = self._through_lens(frame, u, v, self.camera)
-        unknown = cells < 0 if outside or self.camera is not None else None
+        unknown: Any = cells < 0 if outside or self.camera is not None else None
         if self.mask is not None:
-            unknown = (cells < 0) | ~_take(self.mask[..., None], cells)[..., 0]
+            chosen = _take(np.atleast_3d(self.mask), cells)
+            unknown = (cells < 0) | ~as_mask(chosen[..., 0] if self.mask.ndim == 2 else chosen, shape)
         if self.masked is not None:
             unknown = (False if unknown is None else unknown) | _take(self.masked, cells).any(axis=2)
         samples = without_alpha(_take(self.pixels, cells))
         values, exposure, hue = one_channel(samples, unknown, self.encoding, hue)
-        return Strip(Grid(values, u, v, pitch, pitch * _STAIRS if exposure.two_valued else _SMOOTHEST), frame, length, reach, exposure, hue)
+        return Strip(
+            Grid(values, u, v, pitch, pitch * _STAIRS if exposure.two_valued else _SMOOTHEST),
+            frame,
+            length,
+            reach,
+            exposure,
+            hue,
+        )
 
     def _through_lens(self, frame: Axis, u: Array, v: Array, camera: Camera) -> tuple[Array, Array, Array]:
         """For each pixel of the undistorted image, the nearest one that was taken, and where that truly is."""
         ideal = np.multiply.outer(u, frame[2:]) + np.multiply.outer(v, (-frame.dy, frame.dx)) + frame[:2]
-        taken = np.rint(camera.distort(ideal)).clip(-1, (self.width, self.height))
+        rows, some = np.linspace(0, 1, u.shape[1]), np.linspace(0, u.shape[1] - 1, _PROBES).astype(int)
+        between = np.vander(rows, _PROBES) @ np.linalg.inv(np.vander(rows[some]))
+        moves = between @ (camera.distort(ideal[:, some]) - ideal[:, some])
+        taken = np.rint(ideal + moves).clip(-1, (self.width, self.height))
         x, y = np.moveaxis(camera.undistort(taken), 2, 0)
         new_u, new_v = along(frame, x, y).astype(np.float32), across(frame, x, y).astype(np.float32)
         inside = ((taken >= 0) & (taken < (self.width, self.height))).all(axis=2)
@@ -124,5 +136,8 @@ def _cells(axis: tuple[float, ...], shape: tuple[int, int], width: int, height: 
             b = np.rint(b0 + slope * (a - a0)) + aside[k]
             u[i, k], v[i, k] = (a - a0) * da + (b - b0) * db, turn * ((b - b0) * da - (a - a0) * db)
             inside = (a >= 0) & (a < f64(a_size)) & (b >= 0) & (b < f64(b_size))
-            cells[i, k], outside = i64(a * f64(a_stride) + b * f64(b_stride) if inside else -1.0), outside + (not inside)
+            cells[i, k], outside = (
+                i64(a * f64(a_stride) + b * f64(b_stride) if inside else -1.0),
+                outside + (not inside),
+            )
     return cells, u, v, outside

@@ -17,6 +17,7 @@ _STRETCH = 3.5  # px, or one blur if that is more
 _NOISIEST = 0.25  # blurs. Stretches grow until they place the edge this well, as the fit is linear only so far.
 _MOST_ROUNDS, _MOST_READS = 8, 4
 _SETTLED, _STALE = 0.1, 3.0  # A profile stands if its stretches changed by less: in blurs; in its own noises.
+_LIGHT_NOISE = 8.0  # over a stretch's pixels: the variance of its gain and level, for a noise of one rise
 _SHORT_FLANK = 1.3  # A strip serves unless its flanks should have been this much wider.
 _LEAST_ROOM = 1.5  # px for a step, however close the next
 
@@ -50,7 +51,7 @@ class Plan(NamedTuple):
     sign: float  # of the first slope
     blur: float
     half: float
-    count: int  # of stretches; 0 for as many as suit
+    stretches: int  # how many; 0 for as many as suit
     depth: float  # of the burrs and chips to look for
     before: Beside
     after: Beside
@@ -102,13 +103,13 @@ def trace(source: Source, frame: Axis, plan: Plan, hue: Any) -> Trace:
 @kernel
 def _settled(pixels: Any, length: float, sign: float, blur: float, half: float, count: int, limits: Any) -> Any:
     """The fields of a `Course`, the stretches, the bins, and the fields of the curve."""
-    grid, (low, high, first, last), offset, slope, haze = Grid(*pixels), limits, 0.0, 0.0, 0.0
+    grid, (low, high, first, last), offset, slope, relative_noise = Grid(*pixels), limits, 0.0, 0.0, 0.0
     suited = max(round(length / max(_STRETCH, blur)), FEWEST_STRETCHES + 1)
     stretches, cells = cut(grid, min(count or suited, len(grid.values)))
     for attempt in range(_MOST_ROUNDS):
         core, far, pooled = core_of(blur), half + flank_of(blur), stretches.copy()
         bins = pool(grid, stretches, cells, slope, min(first, -half) - core - 1, max(last, half) + core + 1, blur)
-        curve = curve_through(bins, half + core + 1, blur, haze)
+        curve = curve_through(bins, half + core + 1, blur, relative_noise)
         edge, half = _step_of(curve, sign, half, max(low, -half - core), min(high, half + core))
         window, noise, trusted = Window(-half - core, half + core, blur), math.nan, 0
         if not edge.blur > 0:
@@ -121,9 +122,12 @@ def _settled(pixels: Any, length: float, sign: float, blur: float, half: float, 
         for start, end in ((max(-far, low), window.low + 0.5), (window.high - 0.5, min(far, high))):
             steady_by_flank(grid, stretches, cells, start, end, noise)
         offset, slope, trusted = line_through(stretches, edge.place, offset, slope, grid.grain)
-        change, haze = _change(pooled, stretches, blur, edge), noise / abs(edge.rise)
-        blur = min(edge.blur, 2 * blur)
-        if trusted < FEWEST_STRETCHES or change < min(_SETTLED / (1 + attempt), _STALE * haze * _tolerance(grid)):
+        change, relative_noise = _change(pooled, stretches, blur, edge, noise), noise / abs(edge.rise)
+        refocus, blur = max(abs(edge.blur - blur), abs(edge.place)) / blur / 2, min(edge.blur, 2 * blur)
+        stale = max(change, refocus) > _SETTLED / (1 + 2 * attempt) or change > _STALE * relative_noise * _tolerance(
+            grid
+        )
+        if trusted < FEWEST_STRETCHES or not stale:
             break
     for b in range(len(bins)):
         bins[b, DISTANCE] -= edge.place
@@ -155,15 +159,16 @@ def _quiet_count(stretches: Array, blur: float) -> int:
 
 
 @step
-def _change(before: Array, after: Array, blur: float, edge: Step) -> float:
-    """Of all that the profile was pooled by, relative to the edge: the blur, or a stretch's root mean square."""
+def _change(before: Array, after: Array, blur: float, edge: Step, noise: float) -> float:
+    """Of all that the profile was pooled by, beyond noise and relative to the edge: a root mean square."""
     squares = 0.0
     for k in range(len(after)):
         a, b = before[k], after[k]
         level = (a.level - b.level + (a.gain - b.gain) / 2) / edge.rise
-        squares += b.trust * (((a.at - b.at) / blur) ** 2 + (a.gain - b.gain) ** 2 + level**2)
-        squares += ((a.trust * a.clean - b.trust * b.clean) / 2) ** 2
-    return max(math.sqrt(squares / len(after)), abs(edge.blur / blur - 1) / 2)
+        by_noise = _LIGHT_NOISE * (noise / edge.rise) ** 2 / b.sums[0]
+        squares += b.trust * (((b.at - a.at - edge.place) / blur) ** 2 + (a.gain - b.gain) ** 2 + level**2)
+        squares += ((a.trust * a.clean - b.trust * b.clean) / 2) ** 2 - (by_noise if b.trust else 0.0)
+    return math.sqrt(max(squares / len(after), 0.0))
 
 
 @step

@@ -4,11 +4,8 @@ import contextlib
 import math
 from typing import Any
 
-import numpy as np
-
-from cvfit.calipers.caliper import MARGINS, Caliper
-from cvfit.calipers.edge import SEARCH
-from cvfit.calipers.placing import ClippedError
+from cvfit.calipers.caliper import MARGINS, SHORTEST_GUIDE, Caliper
+from cvfit.calipers.edge import SEARCH, distinct
 from cvfit.calipers.results import Measurements, Stripe
 from cvfit.calipers.search import Candidate
 from cvfit.calipers.stripes import measure_stripe
@@ -18,6 +15,7 @@ from cvfit.core.words import BRIGHT, DARK, STROKES
 
 Pair = tuple[int, int]
 _SEARCHES = (14.0, 50.0, 150.0, 500.0)  # px. Wide stripes are rare, and a search takes as long as its square.
+_SOFTEST = 0.25  # of a search: its margin, as wide stripes may have soft sides
 _TEXTURE = 0.05  # of the strongest contrast: a fainter stripe is texture
 _MARK = 0.2  # of a stripe's weaker side: a fainter edge between its sides is a mark on it
 
@@ -40,8 +38,10 @@ def measure_width(
     that comes within 10 px of the guide. `stroke` is `"dark"`, `"bright"`, or `"auto"` for the nearest of either.
     The other arguments are those of `measure_edge`.
 
+    A stripe too thin for its blur, such as a laser line, has a centre line and an `fwhm`, and its `width` is NaN.
+
     Raises:
-        NoLineError: there is no such stripe, or it is too thin for the blur to show its width.
+        NoLineError: there is no such stripe.
 
     >>> y, x = np.indices((60, 60))
     >>> stripe = measure_width(np.tanh(x - 25) - np.tanh(x - 35.5), (30, 5), (31, 55))
@@ -50,11 +50,11 @@ def measure_width(
     """
     kind = choice("stroke", stroke, STROKES)
     with Caliper.along(Source(image, mask, gamma, white_level, camera), start, end) as caliper:
-        pairs = _near_guide(caliper, kind) if search is None else pairs_in_band(caliper, search, kind)
+        pairs = pairs_near_guide(caliper, kind) if search is None else _pairs_in_band(caliper, search, kind)
         if not pairs:
             name = f"{stroke} stripe" if kind in (DARK, BRIGHT) else "stripe"
             raise NoLineError(f"no {name} stands out from the noise within {search or SEARCH:g} px of the guide")
-        return measure_stripe(caliper, *nearest(caliper.edges, pairs))
+        return measure_stripe(caliper, *nearest_pair(caliper.edges, pairs))
 
 
 def measure_widths(
@@ -76,43 +76,48 @@ def measure_widths(
 
     >>> y, x = np.indices((60, 60))
     >>> pins = measure_widths(sum(np.tanh(y - k + 3) - np.tanh(y - k - 3) for k in (15, 30, 45)), (5, 30), (55, 30))
-    >>> print(pins.width.round(1), pins.pitch.value.round(1))
+    >>> print(pins.width.round(1), pins.pitch.round(1))
     [6. 6. 6.] [nan 15. 15.]
     """
     caliper, found = Caliper.along(Source(image, mask, gamma, white_level, camera), start, end), []
-    pairs = pairs_in_band(caliper, _SEARCHES[-1] if search is None else search, choice("stroke", stroke, STROKES))
+    pairs = _pairs_in_band(caliper, _SEARCHES[-1] if search is None else search, choice("stroke", stroke, STROKES))
     if pairs and stroke == "auto":
-        bright = caliper.edges[nearest(caliper.edges, pairs)[0]].contrast > 0
+        bright = caliper.edges[nearest_pair(caliper.edges, pairs)[0]].contrast > 0
         pairs = [pair for pair in pairs if (caliper.edges[pair[0]].contrast > 0) == bright]
     for pair in pairs:
         with contextlib.suppress(NoLineError):
             found.append(measure_stripe(caliper, *pair))
-    return Measurements(found, caliper.search)
+    return Measurements(distinct(found), caliper.search)
 
 
-def pairs_in_band(caliper: Caliper, search: float, kind: int) -> list[Pair]:
+def _pairs_in_band(caliper: Caliper, search: float, kind: int) -> list[Pair]:
     for margin in MARGINS:
         if pairs := _pairs(caliper, caliper.look(search, margin), kind):
             break
     return _plain(caliper.edges, pairs)
 
 
-def nearest(edges: list[Candidate], pairs: list[Pair]) -> Pair:
+def nearest_pair(edges: list[Candidate], pairs: list[Pair]) -> Pair:
     return min(pairs, key=lambda pair: abs(edges[pair[0]].offset + edges[pair[1]].offset))
 
 
-def _near_guide(caliper: Caliper, kind: int) -> list[Pair]:
+def pairs_near_guide(caliper: Caliper, kind: int) -> list[Pair]:
     """The stripes that come near the guide. The search widens while a wider one could make them mere texture."""
     for reach in _SEARCHES:
-        pairs = _pairs(caliper, caliper.look(reach, max(MARGINS[0], reach / 4)), kind)
+        pairs = _pairs(caliper, caliper.look(reach, max(MARGINS[0], _SOFTEST * reach)), kind)
         edges = caliper.edges
         pairs = [(a, b) for a, b in pairs if max(edges[a].offset, -edges[b].offset) <= SEARCH]
         strongest = max((_contrast(edges, pair) for pair in pairs), default=0.0) * caliper.band.exposure.span
         if reach > math.hypot(caliper.source.width, caliper.source.height):
             break
-        if pairs and strongest > _TEXTURE * caliper.source.strip(caliper.frame, 8.0, _SEARCHES[-1]).exposure.span:
+        if pairs and strongest > _TEXTURE * _greatest_contrast(caliper):
             break
     return _plain(caliper.edges, pairs)
+
+
+def _greatest_contrast(caliper: Caliper) -> float:
+    """On a short cut across the widest band, which any stripe along the guide must cross."""
+    return caliper.source.strip(caliper.frame, SHORTEST_GUIDE, _SEARCHES[-1]).exposure.span
 
 
 def _contrast(edges: list[Candidate], pair: Pair) -> float:

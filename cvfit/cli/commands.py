@@ -133,6 +133,7 @@ def detect(
         float | None, o.size_option("How far, in pixels, an edge may stray from its line, as on a bent page.")
     ] = None,
     faint: Annotated[bool, Option("--faint", help="Also find lines that no single pixel shows.")] = False,
+    refine: Annotated[bool, Option("--refine", help="Measure each line again with a caliper.")] = False,
     ignore_polarity: Annotated[bool, Option("--ignore-polarity", help="Join pieces whose bright side flips.")] = False,
     angle: o.Angle = None,
     stroke: o.Stroke = "auto",
@@ -146,15 +147,16 @@ def detect(
     \b
     cvfit detect photo.jpg --overlay out.svg
     cvfit detect form.png --kind ridges --min-length 100
+    cvfit detect part.png --min-length 50 --refine
     cvfit detect sky.tif --kind ridges --faint
     cvfit detect drive.mp4 --frames ::5 --overlay out.mp4
     cvfit detect scans/ --recursive --out results --report
     """
-    options = {name: value for name, value in locals().items() if name not in ("shared", "camera")}
+    options = {name: value for name, value in locals().items() if name not in ("shared", "camera", "refine")}
     from cvfit.cli import driver
     from cvfit.cli.jobs import DetectJob
 
-    job = DetectJob(driver.scope_of(shared), options | {"camera": driver.camera_of(camera)})
+    job = DetectJob(driver.scope_of(shared), options | {"camera": driver.camera_of(camera)}, refine)
     driver.run(shared, job, lines_expected=False, also_read=[camera])
 
 
@@ -165,6 +167,9 @@ def measure(
     start: Annotated[Any, o.numbers_option("X,Y", "One end of a rough guide along the edge.", "--from")] = None,
     end: Annotated[Any, o.numbers_option("X,Y", "Its other end.", "--to")] = None,
     width: Annotated[bool, Option("--width", help="Measure a stripe or gap, with the guide along its middle.")] = False,
+    all: Annotated[
+        bool, Option("--all", help="Every edge or stripe in the band, each with its pitch from the last.")
+    ] = False,
     recipe: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Named calipers, with angles, distances and tolerances.")
     ] = None,
@@ -183,12 +188,15 @@ def measure(
     \b
     cvfit measure part.png --from 120,80 --to 480,90 --overlay out.png
     cvfit measure wire.tif --from 20,50 --to 300,50 --width --pixel-size 2.5 --unit um
+    cvfit measure pins.png --from 300,40 --to 300,120 --all --width --search 250
     cvfit measure parts/ --recipe part.toml --out results --report
     """
-    if (start is None or end is None) if recipe is None else (start or end or width):
+    if (start is None or end is None) if recipe is None else (start or end or width or all):
         raise BadParameter("give --from X,Y and --to X,Y, or else --recipe FILE.toml")
     if (polarity, select) != ("any", "strongest") and (width or recipe):
         raise BadParameter("--polarity and --select are for one edge; a width takes --stroke, and a recipe has its own")
+    if all and select != "strongest":
+        raise BadParameter("--select picks one edge, and --all gives every one: give one of them")
     from cvfit.cli import driver
     from cvfit.cli.jobs import MeasureJob
 
@@ -200,8 +208,8 @@ def measure(
         job, shared = recipe_job(recipe, shared, options)
         driver.run(shared, job, also_read=[camera, recipe])
     else:
-        options |= {"stroke": stroke} if width else {"polarity": polarity, "select": select}
-        driver.run(shared, MeasureJob(driver.scope_of(shared), start, end, width, options), also_read=[camera])
+        options |= {"stroke": stroke} if width else {"polarity": polarity} | ({} if all else {"select": select})
+        driver.run(shared, MeasureJob(driver.scope_of(shared), start, end, width, options, all), also_read=[camera])
 
 
 @app.command()

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 import cvfit
-from cvfit.batch.columns import OF_CALIPERS, OF_STRIPES, value_of
+from cvfit.batch.columns import FWHM, MEASURED, OF_CALIPERS, OF_FLAWS, OF_SERIES, OF_STRIPES, column, value_of
 from cvfit.batch.findings import Block, Finding, block_of
+from cvfit.calipers.results import table_of
 from cvfit.core.compiled import Array
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
@@ -72,16 +73,28 @@ def _polygon(roi: tuple[int, ...], width: int, height: int) -> Array:
 class DetectJob:
     scope: Scope
     options: dict[str, Any]
+    refine: bool = False
 
     @property
     def extra_columns(self) -> tuple[str, ...]:
-        return *self.scope.with_unit(), "contrast", *(("width",) if self.options["kind"] == "ridges" else ())
+        optional = {"width": self.options["kind"] == "ridges", "refined": self.refine}
+        return *self.scope.with_unit(), "contrast", *(name for name, wanted in optional.items() if wanted)
 
     def __call__(self, image: Array) -> Finding:
-        lines = cvfit.detect_lines(image, mask=self.scope.mask_for(image), **self.options)
-        own = {"contrast": lines.contrast, "width": lines.width * self.scope.pixel_size}
-        block = self.scope.block(lines, **{name: values.astype(np.float32) for name, values in own.items()})
-        return Finding([block], "" if len(lines) else "no line was found", drawn=lines)
+        mask = self.scope.mask_for(image)
+        lines, own = cvfit.detect_lines(image, mask=mask, **self.options), dict[str, Any]()
+        if self.refine:
+            refined = cvfit.refine_lines(image, lines, kind=self.options["kind"], mask=mask)
+            lines, own = either(refined, lines), {"refined": refined.valid.astype(np.uint8)}
+        own |= {"contrast": lines.contrast.astype(np.float32)}
+        own |= {"width": (lines.width * self.scope.pixel_size).astype(np.float32)}
+        return Finding([self.scope.block(lines, **own)], "" if len(lines) else "no line was found", drawn=lines)
+
+
+def either(refined: Lines, detected: Lines) -> Lines:
+    """A line that no caliper could measure stays as it was detected."""
+    rows = [new if new.valid else old for new, old in zip(refined, detected, strict=True)]
+    return Lines(*table_of(rows, detected.camera))
 
 
 @dataclass(frozen=True)
@@ -91,22 +104,38 @@ class MeasureJob:
     end: tuple[float, ...]
     width: bool
     options: dict[str, Any]
+    all: bool = False
 
     @property
     def extra_columns(self) -> tuple[str, ...]:
-        return self.scope.with_unit(*(OF_STRIPES if self.width else ()), *OF_CALIPERS)
+        first = self.scope.with_unit(*(OF_STRIPES if self.width else ()), *OF_CALIPERS)
+        return *first, *OF_FLAWS, *(FWHM if self.width else ()), *(OF_SERIES if self.all else ())
 
-    def measure(self, image: Array) -> "cvfit.Measurement":
-        caliper = cvfit.measure_width if self.width else cvfit.measure_edge
+    def measure(self, image: Array) -> Any:
+        caliper = getattr(cvfit, f"measure_{'width' if self.width else 'edge'}{'s' if self.all else ''}")
         return caliper(image, self.start, self.end, mask=self.scope.mask_for(image), **self.options)
 
     def __call__(self, image: Array) -> Finding:
-        line = self.measure(image)
-        return Finding([self.scope.block(line, **measured(line, self.scope.pixel_size))], drawn=line)
+        found, size = self.measure(image), self.scope.pixel_size
+        if not self.all:
+            return Finding([self.scope.block(found, **measured(found, size))], drawn=found)
+        blocks, pitches = [], zip(found.pitch * size, found.pitch_std * size, found.pitch_dof, strict=True)
+        for number, (line, (pitch, std, dof)) in enumerate(zip(found, pitches, strict=True)):
+            own = {"pitch": _rounded(pitch), "pitch_std": _rounded(std), "pitch_dof": dof}
+            blocks.append(self.scope.block(line, number, **measured(line, size), **own))
+        if not found.valid.all():
+            return Finding(blocks, "too much of an edge is clipped to place it: change the exposure", drawn=found)
+        return Finding(blocks, "" if blocks else f"no {'stripe' if self.width else 'edge'} was found", drawn=found)
 
 
 def measured(line: Any, pixel_size: float) -> dict[str, Any]:
     """The further columns of a measurement."""
-    columns = OF_CALIPERS | (OF_STRIPES if isinstance(line, cvfit.Stripe) else {})
-    values = {name: value_of(line, name) * (pixel_size if own.is_length else 1) for name, own in columns.items()}
-    return {name: float(f"{value:.8g}") for name, value in values.items()}
+    is_stripe = isinstance(line, cvfit.Stripe)
+    values = {name: value_of(line, name) for name in (MEASURED if is_stripe else OF_CALIPERS | OF_FLAWS)}
+    values |= {name: _rounded(value * pixel_size) for name, value in values.items() if column(name).is_length}
+    values |= {name: _rounded(value) for name, value in values.items() if isinstance(value, float)}
+    return values | ({"width_dof": line.width_dof} if is_stripe else {})
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.8g}")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from cvfit.batch.columns import NUMBERS, OF_CALIPERS, OF_STRIPES, STANDARD, column
+from cvfit.batch.columns import MEASURED, NUMBERS, STANDARD, column
 from cvfit.batch.findings import csv_header, csv_rows, printable, with_source
 from cvfit.batch.work import Done
 from cvfit.cli.messages import shown
 from cvfit.geometry.estimate import Estimate
 
-_OF_THE_LINE = STANDARD | OF_STRIPES | OF_CALIPERS  # A recipe's table shows its checks instead.
+_OF_THE_LINE = STANDARD | MEASURED  # A recipe's table shows its checks instead.
 
 
 def layout_for(wanted: str | None) -> str:
@@ -50,7 +50,7 @@ class Printer:
                     **dict(zip(NUMBERS, numbers, strict=True)),
                     **{name: _of_row(extras.get(name), k) for name in self.columns},
                 },
-                extras.get("dof", dof),
+                {"dof": dof, **extras},
             )
             for block, dofs, extras in done.blocks
             for k, (numbers, dof) in enumerate(zip(block.tolist(), dofs.tolist(), strict=True))
@@ -62,7 +62,7 @@ class Printer:
                 b"".join(orjson.dumps({"source": printable(source), "frame": frame} | row) + b"\n" for row, _ in rows)
             )
         elif rows:
-            cells = [_for_people(row, dof) for row, dof in rows]
+            cells = [_for_people(row, dofs) for row, dofs in rows]
             title = shown(printable(source)) + (f", frame {frame}" if frame else "")
             write(
                 (
@@ -79,7 +79,7 @@ def _of_row(extra: Any, row: int) -> Any:
     return float(str(extra[row])) if isinstance(extra, np.ndarray) else extra  # Its text has no stray digits.
 
 
-def _for_people(row: dict[str, Any], dof: float) -> dict[str, str]:
+def _for_people(row: dict[str, Any], dofs: dict[str, Any]) -> dict[str, str]:
     """Each value with its 95% interval, in place of a column for its standard error."""
     cells = {}
     for name, value in row.items():
@@ -88,7 +88,7 @@ def _for_people(row: dict[str, Any], dof: float) -> dict[str, str]:
         if value is None or (isinstance(value, float) and math.isnan(value)):
             text = ""
         elif f"{name}_std" in row:
-            text = str(Estimate(value, row[f"{name}_std"], dof))
+            text = str(Estimate(value, row[f"{name}_std"], dofs.get(f"{name}_dof", dofs["dof"])))
         else:
             text = f"{value:.{column(name).digits}g}" if isinstance(value, float) else shown(str(value))
         cells[f"{name} ± 95%" if f"{name}_std" in row else name] = text

@@ -50,6 +50,7 @@ class RecipeJob:
             "width",
             "width_std",
             "peak_to_valley",
+            "straightness",
         )
 
     def __call__(self, image: Array) -> Finding:
@@ -64,8 +65,8 @@ class RecipeJob:
                 problems.append(f"{entry.name}: {error}")
                 estimate = Estimate(math.nan, math.nan)
                 if "from" in entry.values:
-                    lines[entry.name] = error
-            extras = self._judged(entry, estimate)
+                    lines.setdefault(entry.name, error)
+            extras = self._judged(entry, estimate, lines)
             if extras["verdict"] and not math.isnan(extras["value"]):
                 shown = Estimate(extras["value"], extras["value_std"], estimate.dof)
                 notes[f"{extras['verdict'].upper()} {entry.name}"] = f"{shown} {extras['unit']}"
@@ -99,7 +100,10 @@ class RecipeJob:
             turns = round((middle - line.angle) / 180) if math.isfinite(middle) else 0  # -89.9 is 90.1
             return Estimate(line.angle + 180 * turns, line.angle_std, line.dof)
         if entry.kind == "width":
-            return Estimate(lines[entry.name].width, lines[entry.name].width_std, lines[entry.name].dof)
+            stripe = lines[entry.name]
+            if math.isnan(stripe.width) and any(map(math.isfinite, entry.limits)):
+                raise NoLineError("the stripe is too thin for its blur to show a width")
+            return Estimate(stripe.width, stripe.width_std, stripe.width_dof)
         first, second = (lines[name] for name in entry.values["between"])
         if isinstance(first, NoLineError) or isinstance(second, NoLineError):
             raise NoLineError("one of its lines was not found")
@@ -108,7 +112,7 @@ class RecipeJob:
             raise NoLineError(f"its lines are {angle.value:.0f} degrees apart, so they have no one distance")
         return angle if entry.kind == "angle" else first.gap_to(second)
 
-    def _judged(self, entry: Entry, estimate: Estimate) -> dict[str, Any]:
+    def _judged(self, entry: Entry, estimate: Estimate, lines: dict[str, Any]) -> dict[str, Any]:
         is_length, (low, high) = entry.kind in ("width", "distance"), entry.limits
         value, std = (
             float(f"{x * (self.scope.pixel_size if is_length else 1):.8g}") for x in (estimate.value, estimate.std)
@@ -118,7 +122,8 @@ class RecipeJob:
             for name, limit in (("min", low), ("max", high))
         }
         limited = math.isfinite(low) or math.isfinite(high)
-        verdict = "fail" if not low <= value <= high else "pass" if limited else None
+        found = isinstance(lines.get(entry.name), cvfit.Line) or not math.isnan(value)
+        verdict = None if found and not limited else "pass" if low <= value <= high else "fail"
         unit = (self.scope.unit or "px") if is_length else "deg"
         return {
             "name": entry.name,

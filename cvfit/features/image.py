@@ -78,10 +78,16 @@ def without_alpha(pixels: Array) -> Array:
     return (flat if pixels.dtype.kind == "f" else np.rint(flat)).astype(pixels.dtype)
 
 
-def as_mask(mask: Any, shape: tuple[int, ...]) -> Array:
+def checked_mask(mask: Any, shape: tuple[int, ...]) -> Array:
+    """Looks at no pixel."""
     array = np.asarray(mask)
     if array.dtype.kind not in "biuf" or array.shape[:2] != shape[:2] or array.ndim > 3:
         raise ValueError(f"mask must be an array of the image's shape {shape[:2]}, not {array.shape}")
+    return array
+
+
+def as_mask(mask: Any, shape: tuple[int, ...]) -> Array:
+    array = checked_mask(mask, shape)
     chosen = array if array.dtype == bool else array > 0
     return np.asarray(without_alpha(array).any(axis=2)) if array.ndim == 3 else chosen
 

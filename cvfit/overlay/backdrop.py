@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 
 from cvfit.core.compiled import Array
-from cvfit.features.image import as_image, as_picture, normalised, without_alpha
+from cvfit.features.image import as_image, as_picture, masked_pixels, normalised, without_alpha
 from cvfit.overlay.shapes import View
 
 
 def drawable(image: Any) -> Array:
-    pixels = as_image(image)
+    """A masked array's masked pixels become as dark as its darkest other one."""
+    pixels, masked = as_image(image), masked_pixels(image)
     if not pixels.size:
         raise ValueError(f"image has no pixels to draw on: its shape is {np.shape(image)}")
+    if masked is not None:
+        unknown = np.asarray(masked.any(axis=2))
+        return np.where(unknown[..., None], np.fmin.reduce(pixels[~unknown]) if not unknown.all() else 0, pixels)
     return pixels
 
 

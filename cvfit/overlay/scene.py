@@ -68,8 +68,10 @@ def caption(line: Line, style: Style) -> str:
     """The line's numbers, with 95% intervals."""
     size, unit = style.pixel_size, f" {style.unit}".rstrip()
     angle = f"{Estimate(line.angle, line.angle_std, line.dof)}°"
+    if isinstance(line, Stripe) and math.isnan(line.width):
+        return f"fwhm {line.fwhm * size:.3g}{unit}, {angle}"
     if isinstance(line, Stripe):
-        return f"width {Estimate(line.width * size, line.width_std * size, line.dof)}{unit}, {angle}"
+        return f"width {Estimate(line.width * size, line.width_std * size, line.width_dof)}{unit}, {angle}"
     return f"{angle}, rms {line.rms * size:.2g}{unit}"
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.calipers.results import Measurement, Search, Stripe
+from cvfit.calipers.results import Measurement, Measurements, Search, Stripe
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError, positive
 from cvfit.geometry.camera import Camera
@@ -60,6 +60,9 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
             found.notes.append(f"{name}: {item}")
         elif isinstance(item, NoLineError):
             found.refusals.append(f"{name}: {item}" if name else str(item))
+        elif isinstance(item, Measurements):
+            found.named.extend((f"{name} {k}".lstrip(), line) for k, line in enumerate(item) if line.valid)
+            found.fits.extend(fit for line in item if line.valid for fit in own_fits(line))
         elif isinstance(item, Lines):
             found.crowds.append(item[item.valid])
             if inliers is not None and len(given):
@@ -74,7 +77,7 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
                 found.fits.extend(own_fits(item) if points is None else [Fit(item, given[labels >= 0], given[:0])])
         else:
             raise ValueError(f"result must be a Line, Lines, Features or a list of them, not {type(item).__name__}")
-        if isinstance(item, NoLineError | Measurement) and item.search is not None:
+        if isinstance(item, NoLineError | Measurement | Measurements) and item.search is not None:
             found.searches.append(item.search)
     return found if found.fits else found._replace(loose=given)
 
