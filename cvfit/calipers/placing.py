@@ -133,8 +133,7 @@ def place_stripe(trace: Trace) -> tuple[Place, Shape, Width]:
     doubt = 2 * (_model_doubt(fit, blur, rise) if fit.symmetric else _doubt(fit, blur))
     flat_top = 2 * half > _OVERLAPPING * max(blur, _PIXEL_BLUR) and not fit.clipped
     if follows and fit.resolved and _shows(fit) and (fit.symmetric if flat_top else _wider_than_a_line(fit, fwhm)):
-        response = 1.0 if flat_top else (_half_height(trace, fit, blur / _SAMPLES)[0] - fwhm) / (blur / _SAMPLES)
-        width = Width(Place(last - first, fit.variance(-1, 1), doubt), fwhm, response)
+        width = Width(Place(last - first, fit.variance(-1, 1), doubt), fwhm, 1.0 if flat_top else _response(trace, fit))
         return centre, Shape((first_contrast - last_contrast) / 2, _blur(fit, blur), fit), width
     clear = flat_top or (not (follows or fit.clipped) and 2 * half > _CROWDED * max(blur, _PIXEL_BLUR))
     gap = Place(2 * half if clear else math.nan, 0.0, 2 * _doubt(fit, blur))
@@ -152,6 +151,12 @@ def _wider_than_a_line(fit: Fit, fwhm: float) -> bool:
     own[:, m.PLACE] = (first + last - _THIN * fwhm) / 2, (first + last + _THIN * fwhm) / 2
     line = m.fit_steps(fit.bins, steps, fwhm / WIDTH_AT_HALF, tuple(fit.sensor), (m.FIXED, fit.freedom.wide, m.FIXED))
     return bool(line[-2] > fit.chi2 + (_WIDER if fit.freedom is m.GAUSSIAN else _SHAPED))
+
+
+def _response(trace: Trace, fit: Fit) -> float:
+    """A thin stripe that widens also gets stronger, and its sides seem to move less than they do."""
+    wider = trace.course.blur / _SAMPLES
+    return max((_half_height(trace, fit, wider)[0] - _half_height(trace, fit, 0.0)[0]) / wider, _THIN)
 
 
 def _half_height(trace: Trace, fit: Fit, wider: float) -> tuple[float, float]:
