@@ -68,7 +68,7 @@ def test_strokes_and_widths(rng):
     cases = [scenes.scene(rng, lambda u, v: 190 - 100 * scenes.bar(v, 5)) for _ in range(300)]
     assert_rate([covers(cvfit.detect_lines(image, kind="ridges")[0], truth) for image, truth in cases], high=0.99)
     stripes = [cvfit.measure_width(image, *truth) for image, truth in cases]
-    assert_rate([holds(cvfit.Estimate(s.width, s.width_std, s.dof), 5) for s in stripes], high=0.99)
+    assert_rate([holds(cvfit.Estimate(s.width, s.width_std, s.width_dof), 5) for s in stripes], high=0.99)
     assert_rate([holds(s.taper, 0) for s in stripes], high=0.99)
 
 

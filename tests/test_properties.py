@@ -22,6 +22,9 @@ ON_IMAGES = {
     "strokes": lambda i: cvfit.detect_lines(i, kind="ridges"),
     "edge": lambda i: cvfit.measure_edge(i, *GUIDE),
     "width": lambda i: cvfit.measure_width(i, *GUIDE),
+    "all edges": lambda i: cvfit.measure_edges(i, *GUIDE),
+    "all widths": lambda i: cvfit.measure_widths(i, *GUIDE),
+    "refine": lambda i: (lines := cvfit.refine_lines(i, [GUIDE], search=4))[lines.valid],
     "draw": lambda i: cvfit.draw(i, cvfit.fit_line(GUIDE)),
 }
 ON_POINTS = {
@@ -106,6 +109,15 @@ def test_degenerate_images_give_nothing_or_a_clear_error(rng, name):
     for wrong in (None, "photo.png", np.zeros(9), np.zeros((9, 9, 7)), np.zeros((9, 9), complex)):
         with pytest.raises(ValueError, match="image must"):
             ON_IMAGES[name](wrong)
+
+
+@pytest.mark.parametrize("name", ON_IMAGES)
+def test_what_a_masked_array_hides_changes_nothing(name):
+    hidden = np.zeros((48, 64), bool)
+    hidden[27:31, 5:60] = True
+    plain, glaring = (np.ma.masked_array(np.where(hidden, value, picture()), hidden) for value in (60, 5000))
+    assert numbers_of(ON_IMAGES[name](plain)).size
+    np.testing.assert_allclose(numbers_of(ON_IMAGES[name](glaring)), numbers_of(ON_IMAGES[name](plain)), atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ON_POINTS)

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import scenes
 from footage import write_frames
 
 import cvfit
@@ -101,6 +102,36 @@ def test_units_and_a_calibration_file(cli):
     words = "measure images/part.png --from 255,236 --to 465,266 --width --camera lens.yml --pixel-size 0.1 --unit mm"
     run = cli(*words.split())
     assert (column(run, "width"), run.rows[0]["unit"]) == (pytest.approx([2.45], abs=0.002), "mm")
+
+
+def test_all_edges_or_stripes_with_their_pitch(cli):
+    y = np.indices((120, 100))[0]
+    cv2.imwrite("pins.png", np.rint(30 + 150 * sum(scenes.bar(y - k, 8) for k in (30, 55, 80))).astype(np.uint8))
+    words = (
+        ["measure", "pins.png", "--from", "10,55", "--to", "90,55", "--all", "--search", "40", "--pixel-size", "0.1", "--unit", "mm", "--overlay", "o.svg"]
+    )
+    pins, edges = cli(*words, "--width"), cli(*words, "--overwrite")
+    assert [row["pitch"] and float(row["pitch"]) for row in pins.rows] == pytest.approx(["", 2.5, 2.5], abs=0.001)
+    assert column(pins, "width") + column(pins, "fwhm") == pytest.approx([0.8] * 6, abs=0.002)
+    assert (column(edges, "line"), column(edges, "defects")) == ([0, 1, 2, 3, 4, 5], [0] * 6)
+    assert cli("measure", "pins.png", "--from", "10,110", "--to", "90,110", "--all").status == 1
+    assert cli(*words, "--select", "first").status == 2
+
+
+def test_a_laser_line_has_no_width_to_hold_to_a_limit(cli):
+    cv2.imwrite("laser.png", np.rint(20 + 200 * np.exp(-((np.indices((60, 100))[0] - 30) ** 2) / 8)).astype(np.uint8))
+    run = cli("measure", "laser.png", "--from", "10,30", "--to", "90,30", "--width", "--overlay", "o.png")
+    assert (run.status, run.rows[0]["width"], column(run, "fwhm")) == (0, "", pytest.approx([4.71], abs=0.05))
+    for limit, verdict in (("", ""), ("max = 9", "fail")):
+        Path("r.toml").write_text(f"[width.beam]\nfrom = [10, 30]\nto = [90, 30]\n{limit}")
+        assert cli("measure", "laser.png", "--recipe", "r.toml").rows[0]["verdict"] == verdict
+
+
+def test_refining_keeps_every_detected_line(cli):
+    plain, refined = (cli("detect", "images/part.png", "--min-length", "5", *more) for more in ((), ("--refine",)))
+    assert column(refined, "length") == pytest.approx(column(plain, "length"), abs=0.1)
+    assert column(refined, "refined")[:4] == [1] * 4
+    assert column(refined, "angle")[:4] != column(plain, "angle")[:4]
 
 
 def test_a_recipe_passes_and_fails(cli):
