@@ -114,7 +114,7 @@ def test_degenerate_images_give_nothing_or_a_clear_error(rng, name):
 @pytest.mark.parametrize("name", ON_IMAGES)
 def test_what_a_masked_array_hides_changes_nothing(name):
     hidden = np.zeros((48, 64), bool)
-    hidden[27:31, 5:60] = True
+    hidden[2:6, 5:60] = hidden[10:33, 30] = True
     plain, glaring = (np.ma.masked_array(np.where(hidden, value, picture()), hidden) for value in (60, 5000))
     assert numbers_of(ON_IMAGES[name](plain)).size
     np.testing.assert_allclose(numbers_of(ON_IMAGES[name](glaring)), numbers_of(ON_IMAGES[name](plain)), atol=1e-6)

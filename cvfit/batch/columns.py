@@ -1,5 +1,6 @@
 """The columns of numbers in a result's rows: how each is read off a line, and how it is written."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +14,16 @@ class Column(NamedTuple):
 
 def _end(which: int, coordinate: int) -> Column:
     return Column(lambda lines: lines.endpoints[..., which, coordinate], 4)
+
+
+def _worst(field: str, is_length: bool = False) -> Column:
+    """Of a measurement's largest defect. A gap, whose size is unknown, counts as the largest."""
+
+    def read(line: Any) -> float:
+        worst = max(line.defects, key=lambda flaw: math.inf if math.isnan(flaw.size) else abs(flaw.size), default=None)
+        return getattr(worst, field, math.nan)
+
+    return Column(read, is_length=is_length, digits=4)
 
 
 STANDARD = {
@@ -40,6 +51,9 @@ OF_CALIPERS = {
 OF_FLAWS = {
     "straightness": Column(is_length=True, digits=3),
     "defects": Column(lambda line: len(line.defects) if line.valid else None),
+    "defect_size": _worst("size", is_length=True),
+    "defect_x": _worst("x"),
+    "defect_y": _worst("y"),
 }
 FWHM = {"fwhm": Column(is_length=True, digits=4)}
 OF_SERIES = {"pitch": Column(is_length=True), "pitch_std": Column(is_length=True)}

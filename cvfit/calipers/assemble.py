@@ -6,36 +6,45 @@ import numpy as np
 
 from cvfit.calipers.curve import DISTANCE, VALUE
 from cvfit.calipers.placing import Place, Shape
-from cvfit.calipers.results import Details, Measurement, Search
+from cvfit.calipers.results import HIDDEN, LOST, SEEN, Details, Measurement, Search
 from cvfit.calipers.strips import Strip
-from cvfit.core.compiled import Array, kernel
+from cvfit.core.compiled import Array, kernel, step
 from cvfit.geometry import record as r
 from cvfit.geometry.line import Evidence
 from cvfit.geometry.moments import Axis, across, along, from_frame, principal_axis, survey
 from cvfit.geometry.solve import face
-from cvfit.geometry.uncertainty import WAVES, add_phase_error, waviness
+from cvfit.geometry.uncertainty import SLOW_WAVES, WAVES, add_phase_error, waves
 
 _FLOOR = 5e-4  # px: rounding to grey levels and the method's own error
 _WANDERING = 1.5  # times what noise explains. From there the error rests on the few waves that measured it.
+_SLOW = 2.2  # Noise puts this much more into the slowest waves than into all one time in 40.
 _FREEDOM = 20  # degrees in the pixels of one stretch, at least
 _UNALIASED = 0.5  # px of blur. A sharper edge errs with its place between two pixels, by about twice the rest squared.
+
+
+@step
+def _wander(record: Array, points: Array, weights: Array) -> tuple[float, int]:
+    """And its degrees of freedom. If the slowest waves hold most of it, they tell best how far the line is off."""
+    slow, every = waves(record, points, weights)
+    return (slow, SLOW_WAVES) if slow > _SLOW * every else (every, WAVES)
 
 
 @kernel
 def line_of(
     stretches: Array, axis: tuple[float, ...], place: tuple[float, ...], side: float, blur: float
 ) -> tuple[Array, Array, Array, Array]:
-    """The record of the line through stretches in a frame, their points, which are used, and which are on the edge.
+    """The record of the line through stretches in a frame, their points, which are used, and what each shows.
 
     The normal faces the frame's if `side` > 0 and away if < 0. With 0 the line runs to the right.
     """
     frame, (distance, place_variance, doubt, turn), count = Axis(*axis), place, len(stretches)
     points, weights, record = np.empty((count, 2)), np.empty(count), np.full(r.SIZE, np.nan)
-    used, seen, noise = np.empty(count, np.bool_), np.empty(count, np.bool_), 0.0
+    used, seen, noise = np.empty(count, np.bool_), np.empty(count, np.int8), 0.0
     for k in range(count):
         s = stretches[k]
         points[k, 0], points[k, 1], _, _ = from_frame(frame, Axis(s.u, s.v + distance, 1.0, 0.0))
-        weights[k], used[k], seen[k] = s.weight, s.trust >= 0.5, s.variance < math.inf
+        weights[k], used[k] = s.weight, s.trust >= 0.5
+        seen[k] = SEEN if s.variance < math.inf else HIDDEN if s.hidden else LOST
         noise += s.weight**2 * s.variance if s.weight else 0.0
     sums = survey(points, weights, frame).moments
     line = from_frame(frame, principal_axis(sums))
@@ -55,14 +64,16 @@ def line_of(
     record[r.START], record[r.END], record[r.COUNT], record[r.RMS] = -half, half, trusted, math.sqrt(squares / trusted)
 
     noise /= sums.weight  # Both are variances of a point of unit weight.
-    wander = waviness(record, points, weights) if trusted - 2 > WAVES else weighted / (trusted - 2)
+    wander, freedom = (
+        _wander(record, points, weights) if trusted - 2 > WAVES else (weighted / (trusted - 2), trusted - 2)
+    )
     variance = max(noise, wander)
     record[r.ANGLE_VARIANCE] = variance / sums.xx + (_FLOOR / half) ** 2 + turn**2
     record[r.COVARIANCE] = middle * variance / sums.xx
     of_profile = max(place_variance - noise / sums.weight, 0.0) + doubt**2 + _FLOOR**2
     record[r.OFFSET_VARIANCE] = variance / sums.weight + middle * record[r.COVARIANCE] + of_profile
     add_phase_error(record, 2 * max(_UNALIASED - blur, 0.0) ** 2)
-    record[r.DOF] = min(WAVES, trusted - 2) if wander > _WANDERING * noise else _FREEDOM * trusted
+    record[r.DOF] = freedom if wander > _WANDERING * noise else _FREEDOM * trusted
     record[r.METHOD] = r.TLS
     if side:
         face(record, -side * frame.dy, side * frame.dx)

@@ -7,10 +7,10 @@ import numpy as np
 
 from cvfit.calipers.assemble import measurement
 from cvfit.calipers.curve import SHARPEST
+from cvfit.calipers.flaws import find_flaws
 from cvfit.calipers.placing import Place, place_edge
 from cvfit.calipers.results import Measurement, Search
 from cvfit.calipers.search import Candidate, find_candidates
-from cvfit.calipers.stretches import find_again
 from cvfit.calipers.strips import Source
 from cvfit.calipers.trace import Beside, Plan, Trace, core_of, frame_along, trace
 from cvfit.core.compiled import Array, frozen
@@ -23,10 +23,10 @@ MOST_SEARCH = 2000.0
 MARGINS = (6.0, 40.0)  # px read beyond the search, to see both sides of an edge: a usual one, and a very soft one
 _OVERHANG = 4 / 3  # of the search: how far an end may lie from the guide, if the middle is inside the band
 _ASTRIDE = 0.3  # px: an edge on the border of the band is in it
-_HALO = 0.2  # of an edge: the most that sharpening leaves beside it, facing the other way
+_HALO = 0.3  # of an edge: the most that sharpening leaves right beside it, facing the other way
 _TAIL, _PIXELS = 4.0, 3.0  # Sharpening and glow carry an edge this many blurs, and two of them this many px more.
 _SLIGHT = 0.1  # of an edge: a weaker neighbour is texture on its flank
-_DEEPEST = 40.0  # px: of a burr or a chip
+_DEPTHS = (10.0, 40.0)  # px: of the burrs and chips that are sought at first, and where that leaves a gap
 _LEAN_ERROR = 0.3  # px at the ends, of the search
 _MOST_JOINT = 2  # neighbours in the model, on each side
 _NOTHING = {heading: Beside(heading * math.inf, heading * math.inf) for heading in (-1, 1)}
@@ -34,6 +34,8 @@ _NOTHING = {heading: Beside(heading * math.inf, heading * math.inf) for heading 
 
 class Caliper:
     """A guide on an image. As a context, it lets a refusal be drawn."""
+
+    depths: tuple[float, ...] = _DEPTHS
 
     def __init__(self, source: Source, guide: Array) -> None:
         (x1, y1), (x2, y2) = guide.tolist()
@@ -61,8 +63,23 @@ class Caliper:
         reach = min(reach, math.hypot(self.source.width, self.source.height))
         self.band = self.source.strip(self.frame, self.length, reach + margin)
         self.edges = find_candidates(self.band, reach)
-        self.edges = _without_halos(self.edges) if len(self.edges) > 2 else self.edges
+        if len(self.edges) > 1:
+            self.edges = _without_halos([edge for edge in self.edges if not self._is_smear(edge)])
         return [k for k, edge in enumerate(self.edges) if self._holds(edge.offset, edge.slope, (1 + edge.blur) / 2)]
+
+    def refusal(self, kind: str, reach: float) -> NoLineError:
+        unknown = self.band.unknown
+        if unknown is not None and unknown[:, unknown.shape[1] // 2].mean() > 0.5:
+            return NoLineError(f"no {kind} was found, and most of the guide is masked")
+        return NoLineError(f"no {kind} stands out from the noise within {reach:g} px of the guide")
+
+    def _is_smear(self, edge: Candidate) -> bool:
+        """A path that crosses a sharper edge sees the tails of that as one soft edge."""
+        return any(
+            abs(edge.offset - other.offset) < abs(edge.slope - other.slope) * self.length / 2 < _TAIL * edge.blur
+            for other in self.edges
+            if other.blur < edge.blur / 2 and other.contrast / edge.contrast > 1
+        )
 
     def _holds(self, middle: float, slope: float, slack: float) -> bool:
         reach, middle = self.search.reach, abs(middle) - slack
@@ -72,7 +89,7 @@ class Caliper:
         """By the mean square distance from the guide."""
         return min(indices, key=lambda k: self.edges[k].offset ** 2 + (self.edges[k].slope * self.length) ** 2 / 12)
 
-    def traced(self, first: int, last: int, count: int = 0) -> Trace:
+    def traced(self, first: int, last: int, count: int, depth: float) -> Trace:
         """One edge, or a stripe whose sides overlap."""
         a, b = self.edges[first], self.edges[last]
         offset, slope = (a.offset + b.offset) / 2, (a.slope + b.slope) / 2
@@ -80,8 +97,7 @@ class Caliper:
         before = self._beside(self.edges[first::-1], -1, offset, norm, a.contrast)
         after = self._beside(self.edges[last:], 1, offset, norm, a.contrast)
         blur, half = max((a.blur + b.blur) / 2 / norm, SHARPEST), (b.offset - offset) / norm
-        sign, depth = math.copysign(1, a.contrast), min(self.search.reach, _DEEPEST)
-        plan = Plan(self.length * norm, sign, blur, half, count, depth, before, after)
+        plan = Plan(self.length * norm, math.copysign(1, a.contrast), blur, half, count, depth, before, after)
         return trace(self.source, frame_along(self.frame, offset, slope), plan, self.band.hue)
 
     def _beside(self, edges: list[Candidate], heading: int, origin: float, norm: float, unit: float) -> Beside:
@@ -100,7 +116,7 @@ class Caliper:
         lean = max(abs(edge.slope - other.slope) - 2 * _LEAN_ERROR / self.length, 0.0)
         blur = max(other.blur, SHARPEST)
         inside = (core_of(edge.blur) + blur - 2 * self._room([edge, other])) / (_TAIL * blur)
-        return lean * min(max(inside, 0.0), 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
+        return lean * min(2 * max(inside, 0.0) ** 2, 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
 
     def _room(self, chain: list[Candidate]) -> float:
         """Half the way from the first edge to the second, where they are closest."""
@@ -110,14 +126,13 @@ class Caliper:
         return max(abs(chain[0].offset - chain[1].offset) - lean, 0) / 2
 
     def placed(self, index: int, count: int = 0) -> tuple[Trace, Place, Measurement]:
-        """One edge, in so many stretches if `count` says so."""
-        found = self.traced(index, index, count)
-        (place, shape), plan, (_, slope, blur, _, _, _, trusted) = place_edge(found), found.plan, found.course
-        if trusted < len(found.stretches):
-            low, high = max(-plan.depth, plan.before.room), min(plan.depth, plan.after.room)
-            window = -core_of(blur), core_of(blur), blur
-            find_again(tuple(found.strip.grid), found.stretches, tuple(found.curve), window, slope, low, high)
-        return found, place, measurement(found.stretches, found.strip, place, shape, self.search, plan.sign)
+        """One edge, in so many stretches if `count` says so. Where it has a gap, a deeper strip may hold a chip."""
+        for depth in self.depths:
+            found = self.traced(index, index, count, depth)
+            if not find_flaws(found, found.stretches, 0.0, -core_of(found.course.blur), core_of(found.course.blur)):
+                break
+        place, shape = place_edge(found)
+        return found, place, measurement(found.stretches, found.strip, place, shape, self.search, found.plan.sign)
 
     def edge(self, index: int) -> Measurement:
         line = self.placed(index)[2]
@@ -132,10 +147,10 @@ class Caliper:
             raise NoLineError(f"the edge leaves the band of {self.search.reach:g} px beside the guide")
 
 
-def overlap(first: Candidate, second: Candidate) -> bool:
-    """Whether one edge's profile reaches into the other's."""
+def overlap(first: Candidate, second: Candidate) -> float:
+    """How far one edge's profile reaches into the other's: from 0, if they are clear of each other, to 1."""
     blurs = max(first.blur, SHARPEST) + max(second.blur, SHARPEST)
-    return abs(first.offset - second.offset) < _PIXELS + _TAIL * blurs
+    return max(1 - abs(first.offset - second.offset) / (_PIXELS + _TAIL * blurs), 0.0)
 
 
 def _without_halos(edges: list[Candidate]) -> list[Candidate]:
@@ -143,7 +158,7 @@ def _without_halos(edges: list[Candidate]) -> list[Candidate]:
     halos = set()
     for before, edge, after in zip(edges, edges[1:], edges[2:], strict=False):
         if all(other.contrast * edge.contrast < 0 and overlap(edge, other) for other in (before, after)):
-            halos |= {other for other in (before, after) if abs(other.contrast) < _HALO * abs(edge.contrast)}
+            halos |= {e for e in (before, after) if abs(e.contrast / edge.contrast) < _HALO * overlap(edge, e)}
     return [edge for edge in edges if edge not in halos]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvfit.calipers.strips import Grid, rows_between
 from cvfit.core.compiled import Array, f32, f64, inline, kernel, larger, smaller, step, u32, u64
-from cvfit.core.solving import solve_in_place
+from cvfit.core.solving import solve_banded
 
 DISTANCE, VALUE, WEIGHT, SCATTER = range(4)  # The columns of bins. The last is a row's variance, as between stretches.
 SUM, COUNT = range(2)  # of the pixels in a cell: one row of one stretch
@@ -137,7 +137,7 @@ def curve_through(bins: Array, reach: float, blur: float, noise: float) -> Curve
     """The least-squares spline through the bins within `reach` of 0."""
     knots = _knots(blur)
     spans = 2 * math.ceil(reach / knots)
-    matrix, weights, total = np.zeros((spans + 3, spans + 3)), np.zeros(spans + 3), 0.0
+    bands, weights, total = np.zeros((spans + 3, 4)), np.zeros(spans + 3), 0.0
     for b in range(len(bins)):
         if abs(bins[b, DISTANCE]) < reach:
             place = bins[b, DISTANCE] / knots + spans / 2
@@ -145,14 +145,14 @@ def curve_through(bins: Array, reach: float, blur: float, noise: float) -> Curve
             basis, total = _basis(place - span), total + bins[b, WEIGHT]
             for j in range(4):
                 weights[span + j] += bins[b, WEIGHT] * basis[j] * bins[b, VALUE]
-                for k in range(4):
-                    matrix[span + j, span + k] += bins[b, WEIGHT] * basis[j] * basis[k]
+                for k in range(j, 4):
+                    bands[span + j, k - j] += bins[b, WEIGHT] * basis[j] * basis[k]
     stiffness = _STIFFNESS * total / spans + (noise / _BEND) ** 2
     for span in range(spans):
         for j in range(4):
-            for k in range(4):
-                matrix[span + j, span + k] += stiffness * _THIRD_DIFFERENCE[j] * _THIRD_DIFFERENCE[k]
-    solve_in_place(matrix, weights, 4)
+            for k in range(j, 4):
+                bands[span + j, k - j] += stiffness * _THIRD_DIFFERENCE[j] * _THIRD_DIFFERENCE[k]
+    solve_banded(bands, weights)
     heights, slopes = np.empty(spans * _ENTRIES), np.empty(spans * _ENTRIES)
     for entry in range(len(heights)):
         span, t = entry // _ENTRIES, entry % _ENTRIES / _ENTRIES

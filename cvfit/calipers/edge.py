@@ -57,7 +57,7 @@ def measure_edge(
         fitting = edges_in_band(caliper, search, polarity)
         if not fitting:
             kind = "" if polarity == "any" else polarity.replace("_", "-") + " "
-            raise NoLineError(f"no {kind}edge stands out from the noise within {search:g} px of the guide")
+            raise caliper.refusal(f"{kind}edge", caliper.search.reach)
         return caliper.edge(fitting[0] if len(fitting) == 1 else _selected(caliper, fitting, select))
 
 

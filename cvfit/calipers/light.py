@@ -7,6 +7,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, f32, f64, inline, kernel, larger, smaller, step
 from cvfit.core.errors import positive
+from cvfit.core.solving import dot
 from cvfit.features.image import type_white
 
 _SPECK = 3  # px: the widest cluster of hot or dead pixels
@@ -42,9 +43,9 @@ def as_encoding(gamma: Any, white_level: Any) -> Encoding:
 
 
 def one_channel(samples: Array, unknown: Array | None, encoding: Encoding, hue: Any) -> tuple[Array, Exposure, Any]:
-    """Values from 0 to 1 for `(scans, rows, channels)` samples, NaN where unknown, and the mix of channels taken.
+    """Values from 0 to 1 for `(scans, rows, channels)` samples, NaN where unknown, and the change of colour along them.
 
-    `hue` is an earlier mix or None. This one agrees with it on which side of an edge is the bright one.
+    `hue` is an earlier such change, or None. This one agrees with it on which side of an edge is the bright one.
     """
     white, planes = encoding.white or type_white(samples.dtype), []
     for channel in range(samples.shape[2]):
@@ -71,26 +72,28 @@ def _linear(values: Array, white: float, gamma: float | str) -> Array:
 @kernel
 def _main_colour(red: Array, green: Array, blue: Array, exposures: Array, hue: Any) -> tuple[Array, Any, Any]:
     """The unclipped channels along their main axis, or else the strongest: a mix of clipped ones has no one limit."""
-    planes, spans, shares = (red.reshape(-1), green.reshape(-1), blue.reshape(-1)), exposures[:, 1], np.zeros(3)
-    widest, floor, ceiling, most = 0, -math.inf, math.inf, 0.0
+    planes = red.reshape(-1), green.reshape(-1), blue.reshape(-1)
+    lows, spans, floors, ceilings = exposures[:, 0], exposures[:, 1], exposures[:, 2], exposures[:, 3]
+    widest = 0 if spans[0] >= max(spans[1], spans[2]) else 1 if spans[1] >= spans[2] else 2
+    shares, taken, scatter, axis, useful = np.empty(3), np.empty(3), np.empty((3, 3)), np.zeros(3), False
     for k in range(3):
-        widest = k if spans[k] > spans[widest] else widest
+        shares[k], taken[k] = spans[k] / spans[widest], floors[k] < 0 and ceilings[k] > 1 and spans[k] > 0
+        useful |= taken[k] * shares[k] > _USEFUL
     for k in range(3):
-        shares[k] = spans[k] / spans[widest] if exposures[k, 2] < 0 and exposures[k, 3] > 1 else 0.0
-        most = max(most, shares[k])
-    if not most > _USEFUL:
-        shares[0] = shares[1] = shares[2] = 0.0
-        shares[widest], floor, ceiling = 1.0, exposures[widest, 2], exposures[widest, 3]
-    a, b, c = _main_axis(planes, shares)
-    sound = (shares[0] > 0) + (shares[1] > 0) + (shares[2] > 0)
-    unit = math.copysign(math.sqrt(sound), a * hue[0] + b * hue[1] + c * hue[2]) if most > _USEFUL else 1.0
-    a, b, c, values = a / unit, b / unit, c / unit, np.empty(red.size, np.float32)
+        taken[k] = taken[k] if useful else k == widest
+    _scatter(planes, shares, scatter)
+    _main_axis(scatter, taken, axis)
+    change = dot(scatter[0], axis), dot(scatter[1], axis), dot(scatter[2], axis)  # of every channel, along that axis
+    sign = math.copysign(1.0, change[0] * hue[0] + change[1] * hue[1] + change[2] * hue[2])
+    unit, values = sign / math.sqrt(dot(taken, taken)), np.empty(red.size, np.float32)
+    a, b, c = unit * axis[0] * shares[0], unit * axis[1] * shares[1], unit * axis[2] * shares[2]
+    turned = sign < 0 and not useful  # That keeps a clipped channel from 0 to 1.
     for i in range(len(values)):
-        values[i] = (
-            _part(a * shares[0], planes[0][i]) + _part(b * shares[1], planes[1][i]) + _part(c * shares[2], planes[2][i])
-        )
-    low = a * exposures[0, 0] + b * exposures[1, 0] + c * exposures[2, 0]
-    return values.reshape(red.shape), (low, spans[widest], floor, ceiling), (a, b, c)
+        values[i] = f32(turned) + _part(a, planes[0][i]) + _part(b, planes[1][i]) + _part(c, planes[2][i])
+    floor, ceiling = (-math.inf, math.inf) if useful else (floors[widest], ceilings[widest])
+    floor, ceiling = (1 - ceiling, 1 - floor) if turned else (floor, ceiling)
+    fields = unit * dot(axis, lows) - turned * spans[widest], spans[widest], floor, ceiling
+    return values.reshape(red.shape), fields, (sign * change[0], sign * change[1], sign * change[2])
 
 
 @inline
@@ -99,29 +102,29 @@ def _part(weight: float, value: float) -> float:
 
 
 @step
-def _main_axis(planes: Any, shares: Array) -> tuple[float, float, float]:
-    """Of the channels' scatter, by power iteration from its longest column."""
-    n = sr = sg = sb = rr = rg = rb = gg = gb = bb = f32(0)
-    for i in range(len(planes[0])):
-        r, g, b = _part(shares[0], planes[0][i]), _part(shares[1], planes[1][i]), _part(shares[2], planes[2][i])
-        known = not math.isnan(r + g + b)
-        r, g, b = (r, g, b) if known else (f32(0), f32(0), f32(0))
-        n, sr, sg, sb = n + f32(known), sr + r, sg + g, sb + b
-        rr, rg, rb, gg, gb, bb = rr + r * r, rg + r * g, rb + r * b, gg + g * g, gb + g * b, bb + b * b
-    rr, rg, rb, gg, gb, bb = (
-        rr - sr * sr / n,
-        rg - sr * sg / n,
-        rb - sr * sb / n,
-        gg - sg * sg / n,
-        gb - sg * sb / n,
-        bb - sb * sb / n,
-    )
-    x, y, z = f64(rr > max(gg, bb)), f64(gg >= max(rr, bb)), f64(bb > gg and bb >= rr)
+def _scatter(planes: Any, shares: Array, scatter: Array) -> None:
+    for j in range(3):
+        for k in range(j + 1):
+            first, second, count, a_sum, b_sum, product = planes[j], planes[k], f32(0), f32(0), f32(0), f32(0)
+            for i in range(len(first)):
+                a, b = first[i], second[i]
+                known = not math.isnan(a + b)
+                a, b = a if known else f32(0), b if known else f32(0)
+                count, a_sum, b_sum, product = count + f32(known), a_sum + a, b_sum + b, product + a * b
+            scatter[j, k] = scatter[k, j] = shares[j] * shares[k] * (product - a_sum * b_sum / max(count, 1))
+
+
+@step
+def _main_axis(scatter: Array, taken: Array, axis: Array) -> None:
+    """Among the channels taken, by power iteration from the strongest."""
+    start = 0
+    for k in range(3):
+        start = k if taken[k] * scatter[k, k] > taken[start] * scatter[start, start] else start
+    axis[start] = 1.0
     for _ in range(_POWERS):
-        x, y, z = rr * x + rg * y + rb * z, rg * x + gg * y + gb * z, rb * x + gb * y + bb * z
+        x, y, z = taken[0] * dot(scatter[0], axis), taken[1] * dot(scatter[1], axis), taken[2] * dot(scatter[2], axis)
         norm = math.sqrt(x * x + y * y + z * z)
-        x, y, z = x / norm, y / norm, z / norm
-    return x, y, z
+        axis[0], axis[1], axis[2] = x / norm, y / norm, z / norm
 
 
 @step
@@ -141,16 +144,23 @@ def _range(values: Array, stride: int) -> tuple[float, float, float]:
 @step
 def _drop_specks(values: Array, middle: float, limit: float) -> None:
     """Forget pixels over `limit` from `middle`, unless they are part of something that leads out of their vicinity."""
-    scans, rows = values.shape
-    for i in range(scans):
-        for k in range(rows):
-            excess, alone = values[i, k] - middle, True
+    for i in range(len(values)):
+        for k in range(values.shape[1]):
+            excess = values[i, k] - middle
             if abs(excess) > limit:
-                for a in range(max(i - _SPECK, 0), min(i + _SPECK + 1, scans)):
-                    for b in range(max(k - _SPECK, 0), min(k + _SPECK + 1, rows)):
-                        on_ring = max(abs(a - i), abs(b - k)) == _SPECK
-                        alone &= not (on_ring and (values[a, b] - middle) / excess > 0.5)
-                values[i, k] = math.nan if alone else values[i, k]
+                for radius in (_SPECK, 2 * _SPECK):  # On one ring there may be another speck.
+                    if not _on_ring(values, i, k, radius, middle, excess):
+                        values[i, k] = math.nan
+
+
+@step
+def _on_ring(values: Array, i: int, k: int, radius: int, middle: float, excess: float) -> bool:
+    """Whether a pixel this far from another has half its excess."""
+    for a in range(max(i - radius, 0), min(i + radius + 1, len(values))):
+        for b in range(k - radius, k + radius + 1, 1 if abs(a - i) == radius else 2 * radius):
+            if 0 <= b < values.shape[1] and (values[a, b] - middle) / excess > 0.5:
+                return True
+    return False
 
 
 @kernel

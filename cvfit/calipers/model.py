@@ -26,7 +26,7 @@ _MIXED_LIGHT = 0.25  # of a fade that is expected
 _UNEVEN, _GLARE = 1.5, 4.5  # standard errors of tilt that may be noise; the gain in chi squared that shows glare
 _BEYOND = 1.5  # From inside the sensor's limits a fit would not find the light that was clipped, so it starts beyond.
 _MOST_ROUNDS, _LONGEST, _NEAR, _SETTLED = 40, 0.4, 0.15, 0.03  # moves, in blurs
-_WORTH = 0.03  # of the misfit's chi squared: a move that promises less is the last
+_WORTH, _IDLE = 0.03, 0.1  # A move must promise this share of a misfit's chi squared, and this much in any case.
 _HOPELESS = 0.02  # of the strip's range: a fit that can promise no less a misfit is given up
 _LEAST_SKEW = 2.5e-4  # of the contrast: bins and pixels leave this much in a symmetric step
 _CHANCE = 4.0  # standard deviations of chi squared
@@ -191,25 +191,30 @@ def fit_steps(bins: Array, steps: Array, blur: float, exposure: Any, optics: Any
     for b in range(count):
         pixels += bins[b, WEIGHT]
     hopeless = by_chance + pixels * (_HOPELESS / sensor.noise) ** 2
-    for _ in range(_MOST_ROUNDS):
+    hopeless = hopeless if sensor.floor < 0 < 1 < sensor.ceiling else math.inf  # Clipping is far from linear.
+    for attempt in range(_MOST_ROUNDS + 1):
         _evaluate(bins, p, sensor, fitted, work)
         cost = sum(_costs(bins, fitted, sensor.noise, p, prior))
+        if attempt == _MOST_ROUNDS:
+            break
         if cost < lowest:
             lowest, length = cost, _newton(bins, work, sensor.noise, p, prior, covariance, moves)
-            share = part = min(_LONGEST / length, 1.0)
             gain = dot(change, moves[1])
-            length *= gain > _WORTH * (cost - by_chance)
-            if cost - gain > max(hopeless, gain) and sensor.floor < 0 < 1 < sensor.ceiling:
+            idle = gain < max(_WORTH * (cost - by_chance), _IDLE) and length > _SETTLED
+            if cost - gain > max(hopeless, gain) or (idle and tied):
                 break
+            share = part = 0.0 if idle else min(_LONGEST / length, 1.0)
         else:  # That went too far: half the way back.
-            share, part, length = share / 2, -share / 2, math.inf
+            share, part, length, idle = share / 2, -share / 2, math.inf, False
+        if attempt == _MOST_ROUNDS - 1:  # End on the best so far.
+            part, length = part - share, math.inf
         for k in range(size):
             p[k] += part * change[k]
         if length < _SETTLED and tied:
             for b in range(count):
-                fitted[b] += part * dot(work[:size, b], change)
+                fitted[b] += dot(work[:size, b], change)
             break
-        if length < _NEAR and not tied:  # A free fade would cost a third of the precision.
+        if (idle or length < _NEAR) and not tied:  # A free fade would cost a third of the precision.
             prior[0, FADE], tied, lowest = _expected_fade(p, covariance, sensor.black), True, math.inf
             prior[1, FADE] = _MIXED_LIGHT * abs(prior[0, FADE]) + FIXED / blur
     for k in range(len(steps)):
@@ -219,9 +224,10 @@ def fit_steps(bins: Array, steps: Array, blur: float, exposure: Any, optics: Any
 
 
 @kernel
-def predict(distances: Array, p: Array, exposure: Any) -> Array:
-    values = np.empty(len(distances))
-    _evaluate(distances.reshape((-1, 1)), p, Sensor(*exposure), values, np.empty((len(p), len(distances))))
+def predict(distances: Array, p: Array) -> Array:
+    """The light, before any clipping."""
+    values, sensor = np.empty(len(distances)), Sensor(0.0, -math.inf, math.inf, 1.0)
+    _evaluate(distances.reshape((-1, 1)), p, sensor, values, np.empty((len(p), len(distances))))
     return values
 
 

@@ -6,10 +6,10 @@ A path crosses the guide's middle at a row, and its `tilt` is how many rows furt
 import math
 from typing import NamedTuple
 
-from cvfit.core.compiled import Array, f32, inline, larger, step, u64
+from cvfit.core.compiled import Array, f32, inline, step, u64
 from cvfit.core.statistics import robust_scale
 
-SHOWN = 1 / 3  # of the parts must show an edge. Fewer are specks in a row.
+_KNOWN = 0.2  # of the parts must be neither masked nor outside the image
 TAPS, TAPS_BLUR = (0.36, 0.07), 0.8  # a Gaussian's derivative, and its standard deviation in rows
 NOISE_SAMPLES = 200  # give a scale to 8%
 _BLOCKS, _MOST_ALIKE = 4, 2.0  # Grain makes long blocks up to this much noisier. Any more is the scene.
@@ -38,9 +38,9 @@ def take_path(slopes: Slopes, tilt: int) -> None:
 
 
 @step
-def differentiate(sums: Array, counts: Array, taken: Array, y: Array, slopes: Slopes) -> float:
-    """Fill the tables from the brightness in as many rows as the spare `y` has. Returns the steepest slope."""
-    steepest, inner = f32(0), len(TAPS)
+def differentiate(sums: Array, counts: Array, taken: Array, y: Array, slopes: Slopes) -> None:
+    """Fill the tables from the brightness in as many rows as the spare `y` has."""
+    inner = len(TAPS)
     for part in range(len(sums)):
         for k in range(slopes.known.shape[1]):
             slopes.known[part, k], slopes.free[part, k] = math.nan, 0.0
@@ -48,10 +48,9 @@ def differentiate(sums: Array, counts: Array, taken: Array, y: Array, slopes: Sl
             y[k] = sums[part, k] / counts[part, k]
         known, free = slopes.known[part, slopes.lean + inner :], slopes.free[part, slopes.lean + inner :]
         for k in range(len(y) - 2 * inner):
-            known[k] = slope = f32(TAPS[0]) * (y[k + 3] - y[k + 1]) + f32(TAPS[1]) * (y[k + 4] - y[k])
-            slope = f32(0) if math.isnan(slope) else slope
-            free[k], steepest = f32(0) if taken[part, k + inner] else slope, larger(steepest, abs(slope))
-    return steepest
+            near, far = y[k + 3] - y[k + 1], y[k + 4] - y[k]
+            known[k] = slope = f32(TAPS[0]) * near + f32(TAPS[1]) * (near + near if math.isnan(far) else far)
+            free[k] = f32(0) if math.isnan(slope) | taken[part, k + inner] else slope
 
 
 @step
@@ -110,7 +109,7 @@ def mean_slope(slopes: Slopes, row: int) -> float:
         place = row + slopes.path[part]
         slope = slopes.known[part, place] if 0 <= place < slopes.known.shape[1] else math.nan
         total, count = (total, count) if math.isnan(slope) else (total + slope, count + 1)
-    return total / count if count >= SHOWN * len(slopes.path) else math.nan
+    return total / count if count >= _KNOWN * len(slopes.path) else math.nan
 
 
 @step

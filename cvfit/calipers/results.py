@@ -15,7 +15,8 @@ from cvfit.geometry.line import Evidence, Line
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.zone import minimum_zone
 
-_LEAST_DEFECT, _DEFECT_SIGMAS = 0.2, 4.0  # A defect is at least this many px, and this many times the edge's rms.
+_LEAST_DEFECT, _DEFECT_SIGMAS = 0.3, 4.0  # A defect is at least this many px, and this many times the edge's rms.
+SEEN, LOST, HIDDEN = range(3)  # A stretch shows the edge, does not, or is masked.
 _GAP = 2  # beside the signs of burrs and chips
 
 
@@ -38,7 +39,7 @@ class Profile(NamedTuple):
 class Defect(NamedTuple):
     """A burr or a chip: its farthest point, that point's signed distance from the line, and its length along it.
 
-    The `size` of a gap is NaN: there the edge is covered, or farther off than the search.
+    The `size` of a gap is NaN: there the edge is covered, or over 40 px off.
     """
 
     x: float
@@ -51,7 +52,7 @@ class Details(NamedTuple):
     search: Search
     profile: Array
     blur: float
-    seen: Array  # which of the points are on the edge, used or not
+    seen: Array  # for each point, used or not: SEEN, LOST or HIDDEN
 
 
 class Measurement(Line):
@@ -85,21 +86,22 @@ class Measurement(Line):
     @property
     def straightness(self) -> float:
         """The width of the narrowest zone that holds every point on the edge, burrs and chips included."""
-        along, across, _ = self._coordinates(self._evidence.points[self._details.seen])
+        along, across, _ = self._coordinates(self._evidence.points[self._details.seen == SEEN])
         return minimum_zone(along, across) if self.valid else math.nan
 
     @property
     def defects(self) -> tuple[Defect, ...]:
         """The burrs, chips and gaps that the fit left out, in order along the guide."""
-        points, used, _ = self._evidence
-        distances, found = np.where(self._details.seen, self.distance(points), math.nan), []
-        least = max(_LEAST_DEFECT, _DEFECT_SIGMAS * self.rms)
-        kinds = np.where(np.isnan(distances), _GAP, np.sign(distances) * (np.abs(distances) > least / 2)) * ~used
-        for kind, run in itertools.groupby(range(len(points)), kinds.__getitem__):
+        (points, used, _), seen, found = self._evidence, self._details.seen, []
+        distances = np.where(seen == SEEN, self.distance(points), math.nan)
+        least, inner = max(_LEAST_DEFECT, _DEFECT_SIGMAS * self.rms), np.flatnonzero(used)
+        sides = np.where(seen == LOST, _GAP, 1 * (distances > least) - (distances < -least)) * ~used
+        for side, run in itertools.groupby(range(len(points)), sides.__getitem__):
             rows = list(run)
-            row = rows[len(rows) // 2] if kind == _GAP else rows[np.abs(distances[rows]).argmax()]
-            within = len(rows) > 1 and used[: rows[0]].any() and used[rows[-1] :].any()  # not where the edge ends
-            if within if kind == _GAP else kind and abs(distances[row]) > least:
+            # A single lost stretch is dust or the wall of a chip, and beyond the used ones the edge has ended.
+            is_gap = side == _GAP and len(rows) > 1 and inner[0] < rows[0] < inner[-1]
+            if is_gap or abs(side) == 1:
+                row = rows[len(rows) // 2 if is_gap else np.abs(distances[rows]).argmax()]
                 spacing = abs((points[-1] - points[0]) @ self.direction) / (len(points) - 1)
                 found.append(Defect._make(map(float, (*points[row], distances[row], len(rows) * spacing))))
         return tuple(found)
@@ -186,7 +188,7 @@ class Measurements(Lines):
         self._items, self._search = tuple(items), search
 
     blur, peak_to_valley, straightness = map(_each, ("blur", "peak_to_valley", "straightness"))
-    width_std, width_dof, fwhm = map(_each, ("width_std", "width_dof", "fwhm"))  # NaN for edges
+    width, width_std, width_dof, fwhm = map(_each, ("width", "width_std", "width_dof", "fwhm"))  # NaN for edges
 
     @property
     def search(self) -> Search:
@@ -223,8 +225,9 @@ class Measurements(Lines):
 
 
 def table_of(items: Sequence[Line], camera: Camera | None) -> tuple[Array, Evidence, Array]:
-    """The arguments of `Lines`, for lines that have points."""
-    own = [Evidence(np.empty((0, 2)), np.empty(0, bool)), *(item._evidence for item in items if item._evidence)]
+    """The arguments of `Lines`, with each one's points."""
+    none = Evidence(np.empty((0, 2)), np.empty(0, bool))
+    own = [none, *(item._evidence or none for item in items)]
     points, inliers = np.concatenate([part.points for part in own]), np.concatenate([part.inliers for part in own])
     bounds = np.cumsum([len(part.points) for part in own])
     return Lines.of(items)._record, Evidence(points, inliers, camera), bounds

@@ -20,7 +20,8 @@ _FALSE_ALARMS = 1e-4  # edges in a search of noise
 _STEEPEST = math.tan(math.radians(60))  # Beyond this, an edge crosses the guide rather than runs along it.
 _PART, _FEWEST_PARTS, _MOST_PARTS = 12.0, 4, 64  # px; parts are shorter if a lean would smear them
 _COARSER, _FEWEST_ROWS = 3, 15  # Each scale pools this many rows of the last, while so many remain.
-_QUIETEST = 0.002  # of the steepest slope: the noise that is assumed where there is none
+_QUIETEST = 0.002  # of the strongest edge: the noise that is assumed where there is none
+_SHOWN = 1 / 3  # of the parts must show an edge. Fewer are specks in a row.
 _PROMINENCE = 0.1  # of a peak, that the slope must fall on both sides. Less is a shoulder, or uneven light.
 _DIP = 2.0  # standard deviations by which the lowest of some noisy slopes lies below their mean
 
@@ -59,6 +60,7 @@ def _at_every_scale(values: Array, parts: int, unlike: int, lean: float) -> Arra
         add_up(values[part * scans // parts : (part + 1) * scans // parts], sums[part], counts[part])
     taken, found, count, size = np.zeros((parts, rows), np.bool_), np.empty((rows, 4)), 0, 1
     path, scratch = np.empty(parts, np.int64), np.empty(paths.NOISE_SAMPLES + parts)
+    least = 0.0
     while size == 1 or rows // size >= _FEWEST_ROWS:
         own, tilts = rows // size, math.ceil(lean / size)
         wide = parts, own + 2 * tilts
@@ -66,9 +68,10 @@ def _at_every_scale(values: Array, parts: int, unlike: int, lean: float) -> Arra
             Slopes(np.zeros(wide, np.float32), np.zeros(wide, np.float32), tilts, unlike, path),
             np.zeros((5, own), np.float32),
         )
-        steepest = paths.differentiate(sums, counts, taken, work[0], slopes)
-        first, count = count, count + _peel(slopes, _QUIETEST * steepest, taken, work, scratch, found[count:])
+        paths.differentiate(sums, counts, taken, work[0], slopes)
+        first, count = count, count + _peel(slopes, least, taken, work, scratch, found[count:])
         for edge in found[first:count]:
+            least = max(least, _QUIETEST * abs(edge[2]))
             edge[0], edge[1], edge[3] = size * (edge[0] + 0.5) - 0.5 - rows // 2, size * edge[1], size * edge[3]
         size *= _COARSER
         _coarsen(sums, counts, taken, rows // size)
@@ -93,6 +96,7 @@ def _peel(slopes: Slopes, least_noise: float, taken: Array, work: Array, scratch
     needed, noise, count, known = evidence_needed(len(totals) * (2 * slopes.lean + 1), _FALSE_ALARMS), 0.0, 0, -1
     while known < count:  # A strong edge outshines its neighbours' paths, so look again once it is taken.
         paths.take_path(slopes, paths.best_paths(slopes, totals, best, tilts))
+        least_noise = max(least_noise, _QUIETEST * best[_greatest(best)] / len(slopes.path))
         known, noise = count, noise or max(paths.noise_of(slopes, scratch), least_noise)
         while count < len(found):
             side, row = _greatest(best)
@@ -101,12 +105,12 @@ def _peel(slopes: Slopes, least_noise: float, taken: Array, work: Array, scratch
                 break
             best[side, row] = 0.0
             paths.take_path(slopes, tilt)
-            top, lasting = sign * mean_slope(slopes, row), _lasting(slopes, row, sign, scratch)
-            if not lasting > max(height, top) / 2:  # Specks made the sum, or edges that are taken.
+            top, (lasting, share) = sign * mean_slope(slopes, row), _lasting(slopes, row, sign, scratch)
+            if not lasting > max(height, top * share) / 2:  # Specks made the sum, or edges that are taken.
                 continue
             before, after = _descend(slopes, row, -1, sign, noise), _descend(slopes, row, 1, sign, noise)
-            rise = min(lasting, top - max(before.valley, after.valley) - _DIP * noise)
-            if rise > _PROMINENCE * top and gaussian_evidence(rise / noise) > needed:
+            rise = min(lasting, share * (top - max(before.valley, after.valley)) - _DIP * noise)
+            if rise > _PROMINENCE * top * share and gaussian_evidence(rise / noise) > needed:
                 _describe(found[count], row, paths.finer_tilt(slopes, row, tilt), sign * height, before, after)
                 _take(slopes, taken, best[side], tilts[side], (row - before.end, row + after.end, tilt), sign)
                 count += 1
@@ -123,15 +127,16 @@ def _greatest(best: Array) -> tuple[int, int]:
 
 
 @step
-def _lasting(slopes: Slopes, row: int, sign: float, scratch: Array) -> float:
-    """The mean free slope along the path, where no part counts for much more than enough of the others show."""
-    parts, total = len(slopes.path), 0.0
+def _lasting(slopes: Slopes, row: int, sign: float, scratch: Array) -> tuple[float, float]:
+    """The path's mean free slope, where no part counts for much more than enough others show; and the share known."""
+    parts, total, known = len(slopes.path), 0.0, 0
     for part in range(parts):
         scratch[part] = sign * slopes.free[part, row + slopes.path[part]]
-    most = 2 * kth_smallest(scratch[:parts], parts - math.ceil(paths.SHOWN * parts))
+        known += not math.isnan(slopes.known[part, row + slopes.path[part]])
+    most = 2 * kth_smallest(scratch[:parts], parts - max(math.ceil(_SHOWN * known), 1))
     for part in range(parts):
         total += min(scratch[part], most)
-    return total / parts
+    return total / parts, known / parts
 
 
 @step

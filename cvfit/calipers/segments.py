@@ -59,9 +59,11 @@ def refine_lines(
 
 def _as_segments(lines: Any) -> tuple[Array, Array, Any]:
     """Their ends in the image as it was taken, which of them are strokes, and their camera."""
+    if isinstance(lines, list | tuple) and lines and all(isinstance(line, Line) for line in lines):
+        lines = Lines(*table_of(lines, lines[0].camera))
     if isinstance(lines, Line | Lines):
         ends = lines.endpoints if lines.camera is None else lines.camera.distort(lines.endpoints)
-        return ends.reshape(-1, 2, 2), ~np.isnan(np.atleast_1d(lines.width)), lines.camera
+        return ends.reshape(-1, 2, 2), ~np.isnan(np.atleast_1d(lines._record[..., r.WIDTH])), lines.camera
     ends = as_floats(() if lines is None else lines, "lines")  # OpenCV's detectors return None for no segments.
     if ends.size and ends.shape[1:] not in ((2, 2), (4,), (1, 4)):
         raise ValueError(f"lines must be Lines, or ends of shape (N, 2, 2), (N, 4) or (N, 1, 4), not {ends.shape}")
@@ -74,6 +76,7 @@ def _refined(source: Source, ends: Array, search: float, stroke: bool) -> Measur
         caliper = Caliper.along(source, *ends)
     except ValueError:  # It is too short, outside the image, or not valid itself.
         return failed
+    caliper.depths = (0.0,)  # `Lines` report no defects.
     with contextlib.suppress(NoLineError):
         line = _stroke(caliper, search) if stroke else _edge(caliper, search)
         if line is not None:
@@ -89,7 +92,7 @@ def _edge(caliper: Caliper, search: float) -> Measurement | None:
 
 
 def _stroke(caliper: Caliper, search: float) -> Measurement | None:
-    if not (pairs := pairs_near_guide(caliper, AUTO)):
+    if not (pairs := pairs_near_guide(caliper, AUTO, search)):
         return None
     stripe = measure_stripe(caliper, *nearest_pair(caliper.edges, pairs))
     caliper.search = caliper.search._replace(reach=search)

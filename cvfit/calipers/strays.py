@@ -13,7 +13,8 @@ from cvfit.geometry.refit import HUBER, TUKEY, TUNING, loss_weight
 # Trust fades between these, in standard deviations, so that the line never jumps when a stretch becomes a stray.
 _PLAIN, _STRAY = 2.2, 5.0
 _FLAW = 3.0  # standard deviations. A flaw spills into the stretches beside it, which count up to twice as far off.
-_LAGS, _STRAIGHTER = 6, 9.0  # Near stretches are within this part of the edge. A third of the scatter is much less.
+_LAGS = 6  # Slopes are taken over this part of the edge, so that few of them span a jog.
+_STRAIGHTER = 9.0  # A line is much straighter than another if that has this many times its variance.
 _ROUNDS, _SETTLED = 12, 0.02  # standard deviations
 
 

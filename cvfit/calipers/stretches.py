@@ -4,7 +4,7 @@ Level and gain are free in every stretch, so uneven light along the edge moves n
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ STRETCH = np.dtype(
         ("clean", float),  # from 1 down, where that is more than noise
         ("trust", float),  # from 1 down to 0 for a stray
         ("weight", float),  # in the line
+        ("hidden", np.int64),  # whether most of its pixels are masked, or outside the image
         ("sums", float, 10),  # the fields of `Sums`
     ]
 )
@@ -36,9 +37,6 @@ _LINEAR, _MOST_MOVES = 0.3, 4  # blurs within which a shift is linear in the pix
 _BRIGHT, _FADED = 0.75, 0.15  # An edge is gone where its gain is this share of this quantile of the gains.
 BY_CHANCE = 1.5  # A variance from some dozens of numbers is this much too large about one time in 30.
 _LEAST_NOISE = 2e-4  # of the strip's range; float32 and the curve's table are no better
-_STRIDE, _PIECES = 1.5, 3  # blurs between the places where a lost edge is sought; pieces of its stretch
-_SURELY = 3.0  # standard deviations
-_MATCH = 0.5  # of its usual gain, and of the stretch's variance explained, for the edge to be found again
 
 
 class Sums(NamedTuple):
@@ -73,7 +71,7 @@ class Window(NamedTuple):
 
 
 @step
-def _span(grid: Grid, s: np.record, first: int, last: int) -> None:
+def span(grid: Grid, s: np.record, first: int, last: int) -> None:
     s.first, s.last, s.u, s.phase, middle = first, last, 0.0, 0.0, grid.u.shape[1] // 2
     for i in range(first, last):
         s.u, s.phase = s.u + grid.u[i, middle] / (last - first), s.phase + grid.v[i, middle] / (last - first)
@@ -86,14 +84,14 @@ def cut(grid: Grid, count: int) -> tuple[Array, Array]:
     cells = np.zeros((count, 2, rows), np.float32)
     for k in range(count):
         s = stretches[k]
-        _span(grid, s, k * scans // count, (k + 1) * scans // count)
+        span(grid, s, k * scans // count, (k + 1) * scans // count)
         add_up(grid.values[s.first : s.last], cells[k, SUM], cells[k, COUNT])
         s.gain = s.clean = s.trust = 1.0
     return stretches, cells
 
 
 @step
-def _sums(grid: Grid, s: np.record, curve: Curve, window: Window, at: float, slope: float) -> Sums:
+def sums_at(grid: Grid, s: np.record, curve: Curve, window: Window, at: float, slope: float) -> Sums:
     """With the curve laid on `at`. The window fades out over one pixel, so the sums change smoothly with it."""
     n = f = g = y = ff = fg = gg = fy = gy = yy = 0.0
     low, high = window.low - 0.5, window.high + 0.5
@@ -123,10 +121,10 @@ def solve(s: Sums) -> Solution:
 
 
 @step
-def _settle(grid: Grid, s: np.record, curve: Curve, window: Window, slope: float) -> None:
+def settle(grid: Grid, s: np.record, curve: Curve, window: Window, slope: float) -> None:
     """Move the curve from `at` onto the stretch's edge."""
     for move in range(_MOST_MOVES):
-        sums = _sums(grid, s, curve, window, s.at, slope)
+        sums = sums_at(grid, s, curve, window, s.at, slope)
         solution = solve(sums)
         if abs(solution.shift) < _LINEAR * window.blur or move == _MOST_MOVES - 1:
             break
@@ -138,7 +136,7 @@ def _settle(grid: Grid, s: np.record, curve: Curve, window: Window, slope: float
 
 
 @step
-def _usual(stretches: Array, scratch: Array) -> tuple[float, float]:
+def usual(stretches: Array, scratch: Array) -> tuple[float, float]:
     """The gain and the pixels' variance where the edge is plain to see."""
     for k in range(len(stretches)):
         scratch[k] = stretches[k].gain
@@ -153,49 +151,10 @@ def _usual(stretches: Array, scratch: Array) -> tuple[float, float]:
 def follow(grid: Grid, stretches: Array, curve: Curve, window: Window, slope: float) -> float:
     """Place the edge in every stretch. Returns the pixels' noise. A stretch that fits worse has its own."""
     for s in stretches:
-        _settle(grid, s, curve, window, slope)
-    gain, variance = _usual(stretches, np.empty(len(stretches)))
+        settle(grid, s, curve, window, slope)
+        s.hidden = 2 * s.sums[0] * grid.pitch < (s.last - s.first) * (window.high - window.low)
+    gain, variance = usual(stretches, np.empty(len(stretches)))
     for s in stretches:
         s.clean = BY_CHANCE * variance / min(max(s.misfit, BY_CHANCE * variance), 1.0)
         s.variance *= variance / s.clean if s.gain > _FADED * gain else math.inf
     return math.sqrt(variance)
-
-
-@kernel
-def find_again(pixels: Any, stretches: Array, table: Any, window: Any, slope: float, low: float, high: float) -> None:
-    """Where the line lost the edge, look for it between `low` and `high`: on top of a burr, or down in a chip.
-
-    A flaw may be shorter than a stretch, so the stretch becomes the farthest of its pieces.
-    """
-    grid, curve, frame = Grid(*pixels), Curve(*table), Window(*window)
-    gain, variance = _usual(stretches, np.empty(len(stretches)))
-    for s in stretches:
-        if not s.trust:
-            line, first, scans, pieces = s.at - slope * s.u, s.first, s.last - s.first, min(s.last - s.first, _PIECES)
-            farthest = (-math.inf, s.u, s.at, math.inf)
-            for piece in range(pieces):
-                _span(grid, s, first + piece * scans // pieces, first + (piece + 1) * scans // pieces)
-                s.at = _best_match(grid, s, curve, frame, line + slope * s.u, slope, (low, high, gain))
-                if not math.isnan(s.at):
-                    _settle(grid, s, curve, frame, slope)
-                    s.variance *= max(variance, s.misfit)
-                    surely = abs(s.v - line - slope * s.u) - _SURELY * math.sqrt(s.variance)
-                    if surely > farthest[0]:
-                        farthest = (surely, s.u, s.v if surely > 0 else line + slope * s.u, s.variance)
-            _, s.u, s.v, s.variance = farthest
-
-
-@step
-def _best_match(
-    grid: Grid, s: np.record, curve: Curve, window: Window, line: float, slope: float, sought: Any
-) -> float:
-    """The v at which a stretch looks most like the curve at its usual gain; NaN if it does nowhere."""
-    (low, high, gain), best, place, stride = sought, _MATCH, math.nan, _STRIDE * window.blur
-    for k in range(math.ceil(low / stride), math.floor(high / stride) + 1):
-        sums = _sums(grid, s, curve, window, line + k * stride, slope)
-        found = solve(sums)
-        explained = 1 - found.misfit * sums.n / (sums.yy - sums.y**2 / sums.n)
-        match = explained * min(found.gain / gain, gain / found.gain)
-        if abs(found.shift) < stride and match > best:
-            best, place = match, line + k * stride + found.shift
-    return place

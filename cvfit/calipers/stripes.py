@@ -1,16 +1,19 @@
 """A stripe from its two sides: the centre line, the width, and the taper."""
 
+import contextlib
 import math
 
 import numpy as np
 
 from cvfit.calipers.assemble import line_of, measurement
+from cvfit.calipers.bars import Bar, place_bar
 from cvfit.calipers.caliper import Caliper, overlap
-from cvfit.calipers.placing import ClippedError, Place, place_stripe
+from cvfit.calipers.flaws import find_flaws
+from cvfit.calipers.placing import ClippedError, Place
 from cvfit.calipers.results import Details, Measurement, Sizes, Stripe
 from cvfit.calipers.strays import line_through
-from cvfit.calipers.stretches import Window, find_again, follow
-from cvfit.calipers.trace import FEWEST_STRETCHES, Trace, core_of
+from cvfit.calipers.stretches import Window, follow
+from cvfit.calipers.trace import FEWEST_STRETCHES, Trace, core_of, frame_along, trace
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
 from cvfit.geometry import record as r
@@ -19,6 +22,7 @@ from cvfit.geometry.line import Evidence
 from cvfit.geometry.moments import Axis, across, along, axis_of
 from cvfit.geometry.uncertainty import offset_variance
 
+_EVEN, _SHORTEST = 0.8, 12.0  # blurs that a width may change along what is modelled; px that this has at least
 _UNKNOWN = Estimate(math.nan, math.nan)
 
 
@@ -33,47 +37,76 @@ def measure_stripe(caliper: Caliper, first: int, last: int) -> Stripe:
 
 def _narrow(caliper: Caliper, first: int, last: int) -> Stripe:
     """Traced as one profile, whose model takes out what each side does to the other."""
-    found, search = caliper.traced(first, last), caliper.search
-    place, shape, (gap, fwhm, response) = place_stripe(found)
-    size, before, after = fwhm if math.isnan(gap.distance) else gap.distance, _side(found, -1), _side(found, 1)
-    # The model gives the mean gap, and the sides how it varies.
-    seen, weights = after["v"] - before["v"], before["weight"] * after["weight"]
-    usual = seen @ weights / (weights.sum() or math.inf)
-    missing = size + (seen - usual) / response - seen
-    before["v"] -= missing / 2
-    after["v"] += missing / 2
-    own = Place(place.distance, place.variance + gap.variance / 4, math.hypot(place.doubt, gap.doubt / 2))
+    found, search = caliper.traced(first, last, 0, caliper.depths[0]), caliper.search
+    (before, before_slope), (after, after_slope) = _side(found, -1), _side(found, 1)
+    bar, middle = _bar_of(caliper, found, after_slope - before_slope)
+    size = next(size for size in (bar.width.distance, bar.fwhm, 2 * found.course.half) if not math.isnan(size))
+    _set_apart(before, after, size, middle, bar.response)
+    own = Place(
+        bar.centre.distance,
+        bar.centre.variance + bar.width.variance / 4,
+        math.hypot(bar.centre.doubt, bar.width.doubt / 2),
+    )
     sides = [
-        measurement(s, found.strip, own, shape, search, sign * found.plan.sign)
-        for s, sign in ((before, 1), (after, -1))
+        measurement(stretches, found.strip, own, bar.shape._replace(contrast=rise), search, rise)
+        for stretches, rise in zip((before, after), bar.steps, strict=True)
     ]
     lost = found.stretches["trust"] == 0  # There the sides may have found a burr.
     found.stretches["v"][lost] = (before["v"] + after["v"])[lost] / 2
     found.stretches["variance"][lost] = (before["variance"] + after["variance"])[lost] / 4
-    centre = measurement(found.stretches, found.strip, place, shape, search, 0.0)
-    width, taper = _width(centre, _combined(before, after, -1.0, 1.0), found.strip.frame, gap._replace(distance=0.0))
-    if width is _UNKNOWN:  # The sides are too faint to follow, but their mean profile is not.
-        width = Estimate(size, math.sqrt(gap.variance + gap.doubt**2), centre.dof)
-    return _stripe(centre, sides, _UNKNOWN if math.isnan(gap.distance) else width, fwhm, taper)
+    centre, gaps = (
+        measurement(found.stretches, found.strip, bar.centre, bar.shape, search, 0.0),
+        _combined(before, after, -1, 1),
+    )
+    if math.isnan(before_slope + after_slope) or np.count_nonzero(gaps["trust"] >= 0.5) < FEWEST_STRETCHES:
+        width, taper = Estimate(size, math.sqrt(bar.width.variance + bar.width.doubt**2), centre.dof), _UNKNOWN
+    else:
+        width, taper = _width(centre, gaps, found.strip.frame, bar.width._replace(distance=0.0))
+    centre._record[r.WIDTH] = width.value
+    return _stripe(centre, sides, _UNKNOWN if math.isnan(bar.width.distance) else width, bar.fwhm, taper)
 
 
-def _side(found: Trace, heading: int) -> Array:
-    """The stretches of one side, from its own half of the profile. If that is too faint, from the whole."""
-    (offset, slope, blur, half, *_), grid, plan = found.course, found.strip.grid, found.plan
-    stretches, curve = found.stretches.copy(), found.curve._replace(start=found.curve.start - heading * half)
-    stretches["at"] += heading * half
-    window = Window(-core_of(blur), half, blur) if heading < 0 else Window(-half, core_of(blur), blur)
-    follow(grid, stretches, curve, window, slope)
-    offset, slope, trusted = line_through(stretches, 0.0, offset + heading * half, slope, grid.grain)
+def _side(found: Trace, heading: int) -> tuple[Array, float]:
+    """One side's stretches and slope, from its half of the profile. If that is too faint: the centre's, and NaN."""
+    course, grid, origin = found.course, found.strip.grid, heading * found.course.half
+    stretches, curve = found.stretches.copy(), found.curve._replace(start=found.curve.start - origin)
+    stretches["at"] += origin
+    low, high = (-core_of(course.blur), course.half) if heading < 0 else (-course.half, core_of(course.blur))
+    follow(grid, stretches, curve, Window(low, high, course.blur), course.slope)
+    _, slope, trusted = line_through(stretches, 0.0, course.offset + origin, course.slope, grid.grain)
     if trusted < FEWEST_STRETCHES:
-        stretches = found.stretches.copy()
-        stretches["v"] += heading * half
-        stretches["clean"] = math.nan  # These say nothing of the gap.
-    elif trusted < len(stretches):
-        low, high = (plan.before.room + half, 2 * half) if heading < 0 else (-2 * half, plan.after.room - half)
-        low, high = max(low, -plan.depth), min(high, plan.depth)
-        find_again(tuple(grid), stretches, tuple(curve), tuple(window), slope, low, high)
-    return stretches
+        stretches, slope = found.stretches.copy(), math.nan
+        stretches["v"] += origin
+    else:
+        find_flaws(found, stretches, origin, low, high)
+    return stretches, slope
+
+
+def _bar_of(caliper: Caliper, found: Trace, opening: float) -> tuple[Bar, float]:
+    """The bar, and the u at which it holds. A taper smears the mean profile, so then only the middle is modelled."""
+    course, stretches = found.course, found.stretches
+    bar, middle = place_bar(found), float(stretches["u"] @ stretches["weight"] / stretches["weight"].sum())
+    if abs(opening) * found.plan.length > _EVEN * course.blur:
+        length = max(_EVEN * course.blur / abs(opening), _SHORTEST)
+        frame = frame_along(found.strip.frame, course.offset + course.slope * middle, course.slope, middle)
+        plan = found.plan._replace(length=min(length, found.plan.length), blur=course.blur, half=course.half)
+        with contextlib.suppress(NoLineError):
+            short = place_bar(trace(caliper.source, frame, plan, found.strip.hue))
+            return short._replace(
+                centre=bar.centre._replace(doubt=short.centre.doubt), shape=short.shape._replace(fit=bar.shape.fit)
+            ), middle
+    return bar, middle
+
+
+def _set_apart(before: Array, after: Array, size: float, middle: float, response: float) -> None:
+    """The model gives the gap at `middle`, and the sides how it varies."""
+    seen, weights, u = after["v"] - before["v"], before["weight"] * after["weight"], before["u"] - middle
+    weights = weights / (weights.sum() or math.inf)
+    lever = u - weights @ u
+    usual = weights @ seen - (weights @ u) * (weights @ (lever * seen)) / (weights @ lever**2 or math.inf)
+    missing = size + (seen - usual) / response - seen
+    before["v"] -= missing / 2
+    after["v"] += missing / 2
 
 
 def _wide(caliper: Caliper, first: int, last: int) -> Stripe:
@@ -100,6 +133,7 @@ def _wide(caliper: Caliper, first: int, last: int) -> Stripe:
     details = Details(caliper.search, profile[:, profile[0].argsort()], blur, seen)
     centre = Measurement(record, Evidence(points, used, caliper.search.camera), details)
     width, taper = _width(centre, gaps, frame, Place(0.0, variance, a_place.doubt + b_place.doubt, 2 * place[-1]))
+    record[r.WIDTH] = width.value
     return _stripe(centre, sides, width, width.value, taper)
 
 
@@ -108,7 +142,8 @@ def _combined(first: Array, second: Array, a: float, b: float) -> Array:
     both = first.copy()
     both["u"], both["v"] = (first["u"] + second["u"]) / 2, a * first["v"] + b * second["v"]
     both["variance"] = a * a * first["variance"] + b * b * second["variance"]
-    both["trust"] = np.minimum(first["trust"], second["trust"]) * ~np.isnan(first["clean"] + second["clean"])
+    both["hidden"] |= second["hidden"]
+    both["trust"] = np.minimum(first["trust"], second["trust"])
     with np.errstate(divide="ignore"):
         both["weight"] = 1 / (a * a / first["weight"] + b * b / second["weight"])
     return both
@@ -116,8 +151,6 @@ def _combined(first: Array, second: Array, a: float, b: float) -> Array:
 
 def _width(centre: Measurement, gaps: Array, frame: Axis, place: Place) -> tuple[Estimate, Estimate]:
     """At the centre's middle, and the taper: from the line through the gaps, as if they were points in the frame."""
-    if np.count_nonzero(gaps["trust"] >= 0.5) < FEWEST_STRETCHES:
-        return _UNKNOWN, _UNKNOWN
     record = line_of(gaps, tuple(frame), tuple(place), 1.0, centre.blur)[0].tolist()
     (x, y, dx, dy), middle = record[: r.START], Axis(*centre._record[: r.START].tolist())
     slope = (dy * frame.dx - dx * frame.dy) / (dx * frame.dx + dy * frame.dy)
@@ -132,6 +165,5 @@ def _width(centre: Measurement, gaps: Array, frame: Axis, place: Place) -> tuple
 
 
 def _stripe(centre: Measurement, sides: list[Measurement], width: Estimate, fwhm: float, taper: Estimate) -> Stripe:
-    centre._record[r.WIDTH] = width.value
     left, right = sorted(sides, key=lambda side: across(axis_of(centre._record), *side._record[: r.DX]))
     return Stripe(centre, Sizes((left, right), width, fwhm, taper))

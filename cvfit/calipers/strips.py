@@ -35,9 +35,9 @@ class Strip(NamedTuple):
     grid: Grid
     frame: Axis
     length: float
-    reach: float
     exposure: Exposure
-    hue: Any  # the mix of a colour image's channels
+    hue: Any  # how a colour image's channels change with its values
+    unknown: Array | None  # which pixels are masked, or outside the image
 
 
 @inline
@@ -83,14 +83,8 @@ class Source:
             unknown = (False if unknown is None else unknown) | _take(self.masked, cells).any(axis=2)
         samples = without_alpha(_take(self.pixels, cells))
         values, exposure, hue = one_channel(samples, unknown, self.encoding, hue)
-        return Strip(
-            Grid(values, u, v, pitch, pitch * _STAIRS if exposure.two_valued else _SMOOTHEST),
-            frame,
-            length,
-            reach,
-            exposure,
-            hue,
-        )
+        grid = Grid(values, u, v, pitch, pitch * _STAIRS if exposure.two_valued else _SMOOTHEST)
+        return Strip(grid, frame, length, exposure, hue, unknown)
 
     def _through_lens(self, frame: Axis, u: Array, v: Array, camera: Camera) -> tuple[Array, Array, Array]:
         """For each pixel of the undistorted image, the nearest one that was taken, and where that truly is."""

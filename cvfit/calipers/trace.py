@@ -56,6 +56,10 @@ class Plan(NamedTuple):
     before: Beside
     after: Beside
 
+    @property
+    def pull(self) -> float:
+        return self.before.pull + self.after.pull
+
 
 class Course(NamedTuple):
     """The edge is v = offset + slope * u in its strip: where its curve is steepest, or midway between two such."""
@@ -78,9 +82,9 @@ class Trace(NamedTuple):
     curve: Curve
 
 
-def frame_along(guide: Axis, offset: float, slope: float) -> Axis:
+def frame_along(guide: Axis, offset: float, slope: float, u: float = 0.0) -> Axis:
     norm = math.hypot(1, slope)
-    return from_frame(guide, Axis(0.0, offset, 1 / norm, slope / norm))
+    return from_frame(guide, Axis(u, offset, 1 / norm, slope / norm))
 
 
 def trace(source: Source, frame: Axis, plan: Plan, hue: Any) -> Trace:
@@ -123,11 +127,10 @@ def _settled(pixels: Any, length: float, sign: float, blur: float, half: float, 
             steady_by_flank(grid, stretches, cells, start, end, noise)
         offset, slope, trusted = line_through(stretches, edge.place, offset, slope, grid.grain)
         change, relative_noise = _change(pooled, stretches, blur, edge, noise), noise / abs(edge.rise)
-        refocus, blur = max(abs(edge.blur - blur), abs(edge.place)) / blur / 2, min(edge.blur, 2 * blur)
-        stale = max(change, refocus) > _SETTLED / (1 + 2 * attempt) or change > _STALE * relative_noise * _tolerance(
-            grid
-        )
-        if trusted < FEWEST_STRETCHES or not stale:
+        window_moved = max(abs(edge.blur - blur), abs(edge.place)) / blur / 2
+        unsettled = max(change, window_moved) > _SETTLED / (1 + 2 * attempt)  # Slow progress needs smaller steps.
+        stale, blur = change > _STALE * relative_noise * _tolerance(grid), min(edge.blur, 2 * blur)
+        if trusted < FEWEST_STRETCHES or not (unsettled or stale):
             break
     for b in range(len(bins)):
         bins[b, DISTANCE] -= edge.place

@@ -1,6 +1,7 @@
 """`measure_width` and `measure_widths`: stripes and gaps near a rough guide."""
 
 import contextlib
+import itertools
 import math
 from typing import Any
 
@@ -17,7 +18,8 @@ Pair = tuple[int, int]
 _SEARCHES = (14.0, 50.0, 150.0, 500.0)  # px. Wide stripes are rare, and a search takes as long as its square.
 _SOFTEST = 0.25  # of a search: its margin, as wide stripes may have soft sides
 _TEXTURE = 0.05  # of the strongest contrast: a fainter stripe is texture
-_MARK = 0.2  # of a stripe's weaker side: a fainter edge between its sides is a mark on it
+_MARK = 0.3  # of a stripe's weaker side: a fainter edge between its sides is a mark on it
+_UNLIKE = 5.0  # One side of a stripe may be this many times as strong as the other.
 
 
 def measure_width(
@@ -50,10 +52,10 @@ def measure_width(
     """
     kind = choice("stroke", stroke, STROKES)
     with Caliper.along(Source(image, mask, gamma, white_level, camera), start, end) as caliper:
-        pairs = pairs_near_guide(caliper, kind) if search is None else _pairs_in_band(caliper, search, kind)
+        pairs = pairs_near_guide(caliper, kind) if search is None else _outermost(_pairs_in_band(caliper, search, kind))
         if not pairs:
             name = f"{stroke} stripe" if kind in (DARK, BRIGHT) else "stripe"
-            raise NoLineError(f"no {name} stands out from the noise within {search or SEARCH:g} px of the guide")
+            raise caliper.refusal(name, SEARCH if search is None else caliper.search.reach)
         return measure_stripe(caliper, *nearest_pair(caliper.edges, pairs))
 
 
@@ -84,7 +86,7 @@ def measure_widths(
     if pairs and stroke == "auto":
         bright = caliper.edges[nearest_pair(caliper.edges, pairs)[0]].contrast > 0
         pairs = [pair for pair in pairs if (caliper.edges[pair[0]].contrast > 0) == bright]
-    for pair in pairs:
+    for pair in _outermost(pairs):
         with contextlib.suppress(NoLineError):
             found.append(measure_stripe(caliper, *pair))
     return Measurements(distinct(found), caliper.search)
@@ -98,21 +100,35 @@ def _pairs_in_band(caliper: Caliper, search: float, kind: int) -> list[Pair]:
 
 
 def nearest_pair(edges: list[Candidate], pairs: list[Pair]) -> Pair:
+    """The innermost that the guide lies on, or else the one with the nearest middle."""
+    if under := [(a, b) for a, b in pairs if edges[a].offset < 0 < edges[b].offset]:
+        return under[-1]
     return min(pairs, key=lambda pair: abs(edges[pair[0]].offset + edges[pair[1]].offset))
 
 
-def pairs_near_guide(caliper: Caliper, kind: int) -> list[Pair]:
-    """The stripes that come near the guide. The search widens while a wider one could make them mere texture."""
+def pairs_near_guide(caliper: Caliper, kind: int, near: float = SEARCH) -> list[Pair]:
+    """The stripes that come `near` the guide. The search widens while a wider one could make them mere texture."""
     for reach in _SEARCHES:
         pairs = _pairs(caliper, caliper.look(reach, max(MARGINS[0], _SOFTEST * reach)), kind)
         edges = caliper.edges
-        pairs = [(a, b) for a, b in pairs if max(edges[a].offset, -edges[b].offset) <= SEARCH]
+        pairs = [(a, b) for a, b in pairs if max(edges[a].offset, -edges[b].offset) <= near]
         strongest = max((_contrast(edges, pair) for pair in pairs), default=0.0) * caliper.band.exposure.span
-        if reach > math.hypot(caliper.source.width, caliper.source.height):
+        whole_image = reach > math.hypot(caliper.source.width, caliper.source.height)
+        if whole_image or (pairs and reach > near and strongest > _TEXTURE * _greatest_contrast(caliper)):
             break
-        if pairs and strongest > _TEXTURE * _greatest_contrast(caliper):
-            break
-    return _plain(caliper.edges, pairs)
+    return [pair for pair in _plain(edges, pairs) if not any(_is_streak(edges, pair, outer) for outer in pairs)]
+
+
+def _is_streak(edges: list[Candidate], pair: Pair, outer: Pair) -> bool:
+    """One of several alike on a wider stripe, as on brushed metal. A lone mark is a stripe of its own."""
+    others = [abs(edges[k].contrast) for k in range(outer[0] + 1, outer[1]) if k not in pair]
+    return outer[0] < pair[0] < outer[1] and 2 * max(others, default=0.0) > _contrast(edges, pair)
+
+
+def _outermost(pairs: list[Pair]) -> list[Pair]:
+    """Without the marks on them."""
+    ends = itertools.accumulate((b for _, b in pairs), max, initial=0)
+    return [pair for pair, end in zip(pairs, ends, strict=False) if pair[1] > end]
 
 
 def _greatest_contrast(caliper: Caliper) -> float:
@@ -130,21 +146,16 @@ def _plain(edges: list[Candidate], pairs: list[Pair]) -> list[Pair]:
 
 
 def _pairs(caliper: Caliper, inside: list[int], kind: int) -> list[Pair]:
-    """Edges that face opposite ways, with nothing but marks between them. A mark is no stripe itself."""
+    """Edges that face opposite ways, with nothing but marks between them."""
     edges, pairs = caliper.edges, list[Pair]()
     for position, a in enumerate(inside):
         between = 0.0
         for b in inside[position + 1 :]:
             ratio, gap = edges[b].contrast / edges[a].contrast, edges[b].offset - edges[a].offset
             crossing = abs(edges[b].slope - edges[a].slope) * caliper.length / 2 > gap
-            if -1 / _MARK < ratio < -_MARK and between < _MARK * _contrast(edges, (a, b)) and not crossing:
+            if -_UNLIKE < ratio < -1 / _UNLIKE and between < _MARK * _contrast(edges, (a, b)) and not crossing:
                 pairs.append((a, b))
             between = max(between, abs(edges[b].contrast))
             if between > _MARK * abs(edges[a].contrast):
                 break
-    outer, covered = [], 0
-    for a, b in pairs:
-        if b > covered:
-            outer.append((a, b))
-            covered = b
-    return [(a, b) for a, b in outer if kind != (DARK if edges[a].contrast > 0 else BRIGHT)]
+    return [(a, b) for a, b in pairs if kind != (DARK if edges[a].contrast > 0 else BRIGHT)]

@@ -132,8 +132,9 @@ def measured(line: Any, pixel_size: float) -> dict[str, Any]:
     """The further columns of a measurement."""
     is_stripe = isinstance(line, cvfit.Stripe)
     values = {name: value_of(line, name) for name in (MEASURED if is_stripe else OF_CALIPERS | OF_FLAWS)}
-    values |= {name: _rounded(value * pixel_size) for name, value in values.items() if column(name).is_length}
-    values |= {name: _rounded(value) for name, value in values.items() if isinstance(value, float)}
+    for name, value in values.items():
+        if isinstance(value, float):
+            values[name] = _rounded(value * pixel_size if column(name).is_length else value)
     return values | ({"width_dof": line.width_dof} if is_stripe else {})
 
 

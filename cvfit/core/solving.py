@@ -4,19 +4,19 @@ from cvfit.core.compiled import Array, inline, step
 
 
 @step
-def solve_in_place(matrix: Array, right: Array, band: int) -> None:
-    """Replace `right` by the solution, for a positive definite matrix that is 0 from `band` off its diagonal on."""
-    size = len(matrix)
+def solve_banded(bands: Array, right: Array) -> None:
+    """In place, for a positive definite matrix whose entry (i, i + j) is `bands[i, j]`."""
+    size, width = bands.shape
     for k in range(size):
-        for i in range(k + 1, min(k + band, size)):
-            factor = matrix[k, i] / matrix[k, k]
-            right[i] -= factor * right[k]
-            for j in range(i, min(k + band, size)):
-                matrix[i, j] -= factor * matrix[k, j]
+        for i in range(1, min(width, size - k)):
+            factor = bands[k, i] / bands[k, 0]
+            right[k + i] -= factor * right[k]
+            for j in range(i, width):
+                bands[k + i, j - i] -= factor * bands[k, j]
     for k in range(size - 1, -1, -1):
-        for j in range(k + 1, min(k + band, size)):
-            right[k] -= matrix[k, j] * right[j]
-        right[k] /= matrix[k, k]
+        for j in range(1, min(width, size - k)):
+            right[k] -= bands[k, j] * right[k + j]
+        right[k] /= bands[k, 0]
 
 
 @step

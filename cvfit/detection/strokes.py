@@ -7,6 +7,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.core.order import median
+from cvfit.core.statistics import WIDTH_AT_HALF
 from cvfit.core.words import AUTO, BRIGHT, DARK
 from cvfit.detection.lanes import value_in
 from cvfit.detection.profiles import ONE_SIGN, in_lanes, mean_profile, samples_for, shoulder
@@ -14,7 +15,6 @@ from cvfit.features.pyramid import Layer, in_layer
 
 _WIDEST, _SLENDER = 16.0, 10.0  # By default a stroke is up to so many px wide, or so many times as long as wide.
 _STUBBIEST = 1.5  # length over width: a shorter one is a spot
-_FWHM = 2.355  # standard deviations of a Gaussian
 _POWER = 3.5  # The widths of a bar and of a blur add in this power, to within 3%.
 _PHASE_ERROR = 0.02  # of the blur
 _SHOULDER = 10  # pixels, and its width again, within which each side levels out
@@ -77,7 +77,7 @@ def _is_fringe(profile: Array, left: Side, right: Side, sign: float, reach: int)
 @inline
 def _unblurred(seen: float, blur: float) -> tuple[float, float]:
     """The width of the sharp bar that this blur makes as wide as `seen`, and the share of its peak that is left."""
-    width = max(seen**_POWER - (_FWHM * blur) ** _POWER, 1.0) ** (1 / _POWER)
+    width = max(seen**_POWER - (WIDTH_AT_HALF * blur) ** _POWER, 1.0) ** (1 / _POWER)
     return width, math.erf(width / (2 * math.sqrt(2) * blur))
 
 
@@ -99,7 +99,7 @@ def _measure(layer: Layer, lanes: Array, track: Any, points: Array, room: Array)
     own, peak_share = _unblurred(seen, math.sqrt(layer.blur**2 + smear))
     track.width, track.contrast = own * layer.size, sign * (left.depth + right.depth) / 2 / peak_share
     # Blur moves a narrow stroke towards its shallower side, and towards the grid if it runs along that.
-    lopsided = abs(left.depth - right.depth) / (left.depth + right.depth) * min(_FWHM / own, 1.0) ** 2
+    lopsided = abs(left.depth - right.depth) / (left.depth + right.depth) * min(WIDTH_AT_HALF / own, 1.0) ** 2
     track.bias = track.blur * (lopsided + _PHASE_ERROR / max(abs(track.slope) * (track.high - track.low), 1.0))
     return not _is_fringe(profile, left, right, sign, 2 * edge + 4)
 

@@ -7,7 +7,7 @@ from cvfit.core.compiled import Array, inline, rows_of, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import across, along, axis_of
 
-WAVES = 8  # Legendre polynomials of degree 2 to 9
+WAVES, SLOW_WAVES = 8, 3  # Legendre polynomials of degree 2 to 9, and to 4
 # Positions on a gradient crest also err with the edge's phase on the pixel grid. Along an
 # axis every point has the same phase, so this much never averages out.
 PHASE_ERROR = 0.004
@@ -32,8 +32,8 @@ def _legendre(degree: int, t: float, previous: float, before: float) -> float:
 
 
 @step
-def waviness(record: Array, points: Array, weights: Array) -> float:
-    """The variance that independent errors would need, to make the residuals wander as they do.
+def waves(record: Array, points: Array, weights: Array) -> tuple[float, float]:
+    """The variance that independent errors would need, to make the residuals wander as they do: slowly; at all.
 
     Offset and angle are the errors' projections on the polynomials of degree 0 and 1. The fit
     removes those, but the next few degrees remain, and measure the same slow part of the noise.
@@ -54,9 +54,9 @@ def waviness(record: Array, points: Array, weights: Array) -> float:
         p9 = _legendre(9, t, p8, p7)
         total, s2, s3, s4, s5 = total + weights[i], s2 + p2, s3 + p3, s4 + p4, s5 + p5
         s6, s7, s8, s9 = s6 + p6, s7 + p7, s8 + p8, s9 + p9
-    power = 5 * s2 * s2 + 7 * s3 * s3 + 9 * s4 * s4 + 11 * s5 * s5
-    power += 13 * s6 * s6 + 15 * s7 * s7 + 17 * s8 * s8 + 19 * s9 * s9
-    return power / (WAVES * total)
+    slow = 5 * s2 * s2 + 7 * s3 * s3 + 9 * s4 * s4
+    fast = 11 * s5 * s5 + 13 * s6 * s6 + 15 * s7 * s7 + 17 * s8 * s8 + 19 * s9 * s9
+    return slow / (SLOW_WAVES * total), (slow + fast) / (WAVES * total)
 
 
 @step
@@ -69,7 +69,7 @@ def allow_for_smoothing(record: Array, points: Array, weights: Array, smoothing:
     freedom = max(count / alike - 2, 1.0)
     factor = (count - 2) / freedom
     variance = record[r.OFFSET_VARIANCE] * count
-    wander = waviness(record, points, weights) / variance if variance > 0 and freedom > 4 else 0.0
+    wander = waves(record, points, weights)[1] / variance if variance > 0 and freedom > 4 else 0.0
     widen(record, max(factor, wander))
     record[r.DOF] = min(freedom, WAVES) if wander > 2 * factor else freedom
     add_phase_error(record, PHASE_ERROR)

@@ -18,6 +18,7 @@ from cvfit.overlay.subjects import Fit, Subjects, band_outline, in_image, own_fi
 
 _FEW, _SOME = 3, 150  # lines of a crowd whose points are shown: always; in a zoomed view
 _RESIDUAL_SPACING, _RESIDUAL_SIZE = 6.0, 9.0  # in units: between neighbours; of a typical one
+_FARTHEST = 45.0  # units that a stray is stretched to, and a third of that for a 95% band
 _BEND_STEPS = 24
 
 
@@ -164,22 +165,24 @@ def _evidence_shapes(
         below.append(
             Shape("path", in_image(np.stack([feet, tips], axis=1), camera), colour, 1.0, "residuals", "dotted")
         )
+    limit = _FARTHEST * view.unit / view.scale
     if measured:
         spine = np.linspace(line.endpoints[0], line.endpoints[1], _BEND_STEPS)
-        aside = np.outer(factor * coverage_factor(line.dof) * line.offset_std(spine), line.normal)
+        aside = np.outer(_stretched(coverage_factor(line.dof) * line.offset_std(spine), factor, limit / 3), line.normal)
         below.insert(
             0,
             Shape(
                 "area", in_image(np.vstack([spine + aside, (spine - aside)[::-1]])[None], camera), s.WHITE, 0, "guides"
             ),
         )
-    # A rejected point is stretched too, but only so far that it stays beside its line.
-    off, limit = line.distance(fit.rejected), 5 * _RESIDUAL_SIZE * view.unit / view.scale
-    strays = line.project(fit.rejected) + np.outer(
-        np.sign(off) * np.maximum(np.minimum(factor * abs(off), limit), abs(off)), line.normal
-    )
+    strays = line.project(fit.rejected) + np.outer(_stretched(line.distance(fit.rejected), factor, limit), line.normal)
     dots = used if factor == 1 and len(used) < 4 * len(shown) + 500 else tips
     return below, _markers(in_image(strays, camera), view, False) + _markers(in_image(dots, camera), view, True)
+
+
+def _stretched(distances: Array, factor: float, limit: float) -> Array:
+    """Like the residuals, but only so far that they stay beside their line."""
+    return np.sign(distances) * np.maximum(np.minimum(factor * abs(distances), limit), abs(distances))
 
 
 def _paths(segments: Array, camera: Camera | None) -> Array:

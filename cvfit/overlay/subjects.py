@@ -62,6 +62,7 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
             found.refusals.append(f"{name}: {item}" if name else str(item))
         elif isinstance(item, Measurements):
             found.named.extend((f"{name} {k}".lstrip(), line) for k, line in enumerate(item) if line.valid)
+            found.notes.append(f"{name} {len(item)} found, numbered across the band".lstrip())
             found.fits.extend(fit for line in item if line.valid for fit in own_fits(line))
         elif isinstance(item, Lines):
             found.crowds.append(item[item.valid])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scenes
 from scenes import bar, step
+from scipy import ndimage
 
 import cvfit
 
@@ -49,11 +50,40 @@ def test_a_burr_or_chip_is_left_out_and_reported(rng, size, length):
     assert defect.length == pytest.approx(length, abs=6)
 
 
-def test_a_notch_deeper_than_the_search_is_a_gap_and_an_end_is_none(rng):
-    image, truth = scenes.scene(rng, lambda u, v: 60 + 120 * step(v - 25 * (abs(u) < 10)) * step(55 - u), noise=2)
-    sizes = [[d.size for d in cvfit.measure_edge(image, *truth, search=search).defects] for search in (10, 30)]
-    assert np.isnan(sizes[0]).sum() == 1
-    assert max(sizes[1]) == pytest.approx(25, abs=0.2)
+@pytest.mark.parametrize(("depth", "length"), [(7, 2.5), (25, 20), (60, 20)])
+def test_deep_and_narrow_flaws_are_found_or_are_gaps(rng, depth, length):
+    def paint(u, v):
+        return ndimage.gaussian_filter(60 + 120 * step(v - depth * (abs(u) < length / 2), 0.3), 0.8)
+
+    for _ in range(6):
+        image, truth = scenes.scene(rng, paint, noise=1, degrees=rng.uniform(-2, 2))
+        edge = cvfit.measure_edge(image, *truth)
+        sizes = np.array([defect.size for defect in edge.defects])
+        assert np.isnan(sizes).sum() == (depth > 40)
+        assert depth > 40 or (sizes.max(), edge.straightness) == pytest.approx((depth, depth), abs=0.5)
+
+
+def test_an_end_a_mask_and_a_shadow_are_no_defects(rng):
+    image, truth = scenes.scene(
+        rng, lambda u, v: (60 + 120 * step(v) * step(55 - u)) * (1 - 0.5 * step(u + v + 40, 4)), degrees=0
+    )
+    mask = abs(np.indices(image.shape)[1] - 110) > 12
+    assert cvfit.measure_edge(image, *truth, mask=mask).defects == ()
+
+
+def test_a_third_of_the_guide_is_enough(rng):
+    image, truth = scenes.edge(rng, degrees=0)
+    x = np.indices(image.shape)[1]
+    assert cvfit.measure_edge(image, *truth, mask=x < 75).length == pytest.approx(55, abs=5)
+    with pytest.raises(cvfit.NoLineError, match="most of the guide is masked"):
+        cvfit.measure_edge(image, *truth, mask=x < 10)
+
+
+@pytest.mark.parametrize("colours", [((120, 120, 120), (280, 280, 60)), ((280, -20, -20), (-20, 280, 280))])
+def test_polarity_is_that_of_brightness_when_channels_clip(rng, colours):
+    dark, light = np.array(colours)
+    image, truth = scenes.scene(rng, lambda u, v: dark + (light - dark) * step(v)[..., None], noise=2)
+    assert np.abs(cvfit.measure_edge(image, *truth, polarity="dark_to_light").distance(truth)).max() < 0.1
 
 
 @pytest.mark.parametrize("width", [8, 30])

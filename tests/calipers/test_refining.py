@@ -54,3 +54,9 @@ def test_no_lines_and_wrong_ones():
     assert [len(cvfit.refine_lines(np.eye(30), lines)) for lines in ([], None, cvfit.Lines.of([]))] == [0, 0, 0]
     with pytest.raises(ValueError, match="lines must be"):
         cvfit.refine_lines(np.eye(30), np.zeros((5, 3)))
+
+
+def test_a_thin_stroke_stays_a_stroke_however_often_it_is_refined(rng):
+    image, truth = scenes.scene(rng, lambda u, v: 200 - 150 * bar(v, 0.8))
+    twice = cvfit.refine_lines(image, cvfit.refine_lines(image, [cvfit.measure_width(image, *truth)]))
+    assert np.abs(twice.distance(truth)).max() < 0.05

@@ -14,7 +14,7 @@ from cvfit.calipers.search import find_candidates
 from cvfit.calipers.strays import line_through
 from cvfit.calipers.stretches import STRETCH, Window, cut, follow
 from cvfit.calipers.strips import Source
-from cvfit.core.solving import invert_in_place, solve_in_place
+from cvfit.core.solving import invert_in_place, solve_banded
 from cvfit.geometry.moments import Axis
 from cvfit.geometry.zone import minimum_zone
 
@@ -152,7 +152,7 @@ def test_small_systems_agree_with_lapack(rng):
     matrix = root.T @ root + np.eye(9)
     inverse, solution = matrix.copy(), right.copy()
     invert_in_place(inverse)
-    solve_in_place(matrix.copy(), solution, 4)
+    solve_banded(np.column_stack([np.pad(matrix.diagonal(k), (0, k)) for k in range(4)]), solution)
     np.testing.assert_allclose(inverse, np.linalg.inv(matrix), atol=1e-12)
     np.testing.assert_allclose(solution, np.linalg.solve(matrix, right))
 

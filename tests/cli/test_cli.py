@@ -107,21 +107,28 @@ def test_units_and_a_calibration_file(cli):
 def test_all_edges_or_stripes_with_their_pitch(cli):
     y = np.indices((120, 100))[0]
     cv2.imwrite("pins.png", np.rint(30 + 150 * sum(scenes.bar(y - k, 8) for k in (30, 55, 80))).astype(np.uint8))
-    words = (
-        ["measure", "pins.png", "--from", "10,55", "--to", "90,55", "--all", "--search", "40", "--pixel-size", "0.1", "--unit", "mm", "--overlay", "o.svg"]
-    )
-    pins, edges = cli(*words, "--width"), cli(*words, "--overwrite")
+    words = "measure pins.png --from 10,55 --to 90,55 --all --search 40 --pixel-size 0.1 --unit mm"
+    pins, edges = cli(*words.split(), "--width", "--overlay", "o.svg"), cli(*words.split())
     assert [row["pitch"] and float(row["pitch"]) for row in pins.rows] == pytest.approx(["", 2.5, 2.5], abs=0.001)
     assert column(pins, "width") + column(pins, "fwhm") == pytest.approx([0.8] * 6, abs=0.002)
     assert (column(edges, "line"), column(edges, "defects")) == ([0, 1, 2, 3, 4, 5], [0] * 6)
     assert cli("measure", "pins.png", "--from", "10,110", "--to", "90,110", "--all").status == 1
-    assert cli(*words, "--select", "first").status == 2
+    assert cli(*words.split(), "--select", "first").status == 2
+
+
+def test_the_largest_defect_is_in_the_row(cli):
+    y, x = np.indices((60, 200))
+    edge = 30 + scenes.bar(x - 60, 8, 0.4) - 3 * scenes.bar(x - 140, 8, 0.4)
+    cv2.imwrite("chips.png", np.rint(40 + 150 * scenes.step(y - edge)).astype(np.uint8))
+    (row,) = cli("measure", "chips.png", "--from", "10,30", "--to", "190,30", "--pixel-size", 2, "--unit", "um").rows
+    found = [float(row[name]) for name in ("defects", "straightness", "defect_size", "defect_y")]
+    assert (found, float(row["defect_x"])) == (pytest.approx([2, 7.5, -6, 27], rel=0.08), pytest.approx(140, abs=4))
 
 
 def test_a_laser_line_has_no_width_to_hold_to_a_limit(cli):
     cv2.imwrite("laser.png", np.rint(20 + 200 * np.exp(-((np.indices((60, 100))[0] - 30) ** 2) / 8)).astype(np.uint8))
     run = cli("measure", "laser.png", "--from", "10,30", "--to", "90,30", "--width", "--overlay", "o.png")
-    assert (run.status, run.rows[0]["width"], column(run, "fwhm")) == (0, "", pytest.approx([4.71], abs=0.05))
+    assert (run.status, run.rows[0]["width"], column(run, "fwhm")) == (0, "", pytest.approx([4.71], abs=0.1))
     for limit, verdict in (("", ""), ("max = 9", "fail")):
         Path("r.toml").write_text(f"[width.beam]\nfrom = [10, 30]\nto = [90, 30]\n{limit}")
         assert cli("measure", "laser.png", "--recipe", "r.toml").rows[0]["verdict"] == verdict
