@@ -187,7 +187,7 @@ def detection(photos=None):
         )
 
 
-def calipers():
+def calipers(labelled=()):
     def contours(image, count):
         for contour in sorted(measure.find_contours(image, 128), key=len)[-count:]:
             np.linalg.svd(contour - contour.mean(axis=0), full_matrices=False)
@@ -204,6 +204,25 @@ def calipers():
     ours = p(cvfit.measure_width, image, *guide)
     yield "`measure_width`, 160 px", ours, "`find_contours`, SVD", p(contours, image, 2)
     yield "the same in 25 MP", p(cvfit.measure_width, np.pad(image, (0, 4800)), *guide), "in 200 px square", ours
+    image, guide = scenes.scene(RNG, lambda u, v: 30 + 150 * scenes.bar((v + 10) % 20 - 10, 7), size=500)
+    ours = p(cvfit.measure_widths, image, *guide, search=210)
+    yield (
+        "`measure_widths`, 21 pins",
+        ours,
+        "21 of `measure_width`",
+        lambda: [cvfit.measure_width(image, *guide) for _ in range(21)],
+    )
+    lsd = cv2.createLineSegmentDetector()
+    for name, photos in (("four photos", GREYS), ("ten labelled photos", labelled[:10])):
+        longest = [cvfit.detect_lines(photo)[:100] for photo in photos]
+        if photos:
+            ours = p(lambda *cases: list(map(cvfit.refine_lines, *cases)), photos, longest)
+            yield (
+                f"`refine_lines`, 100 longest, {name}",
+                ours,
+                "LSD",
+                p(lambda some: list(map(lsd.detect, some)), photos),
+            )
 
 
 def files():
@@ -374,7 +393,7 @@ def main():
     paths = sorted(options.data.glob("*.jpg")) if options.data else []
     photos = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths]
     labels = [np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1).reshape(-1, 2, 2) for path in paths]
-    groups["detection"] = p(detection, photos)
+    groups |= {"detection": p(detection, photos), "calipers": p(calipers, photos)}
 
     print("| job | time | beside | speed ratio | peak memory |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):

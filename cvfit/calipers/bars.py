@@ -8,7 +8,17 @@ import numpy as np
 from cvfit.calipers import model as m
 from cvfit.calipers.curve import DISTANCE, VALUE
 from cvfit.calipers.fits import LOPSIDED, OVERLAPPING, SHAPED, Fit, best_fit
-from cvfit.calipers.placing import CROWDED, PIXEL_BLUR, THINNEST, Place, Shape, model_blur, model_doubt, steepest_doubt
+from cvfit.calipers.placing import (
+    CROWDED,
+    MISFIT_DOUBT,
+    PIXEL_BLUR,
+    THINNEST,
+    Place,
+    Shape,
+    model_blur,
+    model_doubt,
+    steepest_doubt,
+)
 from cvfit.calipers.trace import Course, Trace
 from cvfit.core.compiled import Array, kernel
 from cvfit.core.statistics import WIDTH_AT_HALF
@@ -36,7 +46,8 @@ def place_bar(trace: Trace) -> Bar:
     if follows and abs(fit.skews[0] - fit.skews[1]) < LOPSIDED * math.sqrt(2):  # Mirrored flaws leave the centre.
         centre = Place((first + last) / 2, fit.variance(0.5, 0.5), 0.0, trace.plan.pull)
     else:
-        centre = Place(0.0, 0.0, steepest_doubt(fit, course) / 2, trace.plan.pull)
+        doubt = min(steepest_doubt(fit, course) / 2, math.inf if follows else _asymmetry(fit.bins, course))
+        centre = Place(0.0, 0.0, doubt, trace.plan.pull)
 
     blurs = 0.0 if fit.clipped else 2 * course.half / max(course.blur, PIXEL_BLUR)  # Clipping flattens any top.
     flat_top, modelled = blurs > OVERLAPPING, follows and fit.resolved and fit.shown
@@ -50,6 +61,13 @@ def place_bar(trace: Trace) -> Bar:
     apart = flat_top or (blurs > CROWDED and not follows)  # Then each side is where it is steepest.
     width = Place(2 * course.half if apart else math.nan, 0.0, 2 * steepest_doubt(fit, course))
     return Bar(centre, width, fwhm, Shape(height, course.blur, fit), (course.rise, course.rise - 2 * height))
+
+
+def _asymmetry(bins: Array, course: Course) -> float:
+    """The doubt about the centre of a profile that no model follows, from how it differs from its mirror image."""
+    distances = np.linspace(0, course.half + course.blur, 2 * _SAMPLES)
+    before, after = (np.interp(side * distances, bins[:, DISTANCE], bins[:, VALUE]) for side in (-1, 1))
+    return MISFIT_DOUBT * course.blur * float(np.sqrt(np.mean((after - before) ** 2)) / 2 / abs(course.rise))
 
 
 def _half_height(trace: Trace, fit: Fit, follows: bool) -> tuple[float, float]:

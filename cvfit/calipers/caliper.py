@@ -76,7 +76,7 @@ class Caliper:
     def _is_smear(self, edge: Candidate) -> bool:
         """A path that crosses a sharper edge sees the tails of that as one soft edge."""
         return any(
-            abs(edge.offset - other.offset) < abs(edge.slope - other.slope) * self.length / 2 < _TAIL * edge.blur
+            abs(edge.offset - other.offset) < self._lean(edge, other) < _TAIL * edge.blur
             for other in self.edges
             if other.blur < edge.blur / 2 and other.contrast / edge.contrast > 1
         )
@@ -105,25 +105,34 @@ class Caliper:
         if len(edges) == 1:
             return _NOTHING[heading]
         chain, count = [edges[0], *[edge for edge in edges[1:] if abs(edge.contrast) > _SLIGHT * abs(unit)]], 1
-        while count < min(len(chain), _MOST_JOINT + 1) and overlap(chain[count - 1], chain[count]):
+        while count < min(len(chain), _MOST_JOINT + 1) and self._joins(chain[count - 1], chain[count]):
             count += 1
         steps = tuple((edge.contrast / unit, (edge.offset - origin) / norm) for edge in chain[1:count])
         room, end = ((chain[k].offset + heading * self._room(chain[k:]) - origin) / norm for k in (0, count - 1))
-        return Beside(room, end, steps, steps[-1][1], self._pull(*chain[:2])) if steps else Beside(room, end)
+        if steps and count == len(chain):  # A neighbour may have its own, just beyond what the search saw.
+            seen = self.band.grid.pitch * self.band.grid.values.shape[1] / 2 - 2 * core_of(chain[-1].blur)
+            end = heading * max((seen - heading * origin) / norm, abs(steps[-1][1]) + chain[-1].blur)
+        return Beside(room, end, steps, steps[-1][1] if steps else 0.0, self._pull(*chain[:2]) if chain[1:] else 0.0)
+
+    def _lean(self, edge: Candidate, other: Candidate) -> float:
+        """Of one against the other, in pixels at the guide's ends."""
+        return abs(edge.slope - other.slope) * self.length / 2
+
+    def _joins(self, edge: Candidate, other: Candidate) -> bool:
+        """Whether a neighbour belongs in the model. One that leans has no one place in the mean profile."""
+        return overlap(edge, other) > 0 and self._lean(edge, other) < 2 * max(other.blur, SHARPEST)
 
     def _pull(self, edge: Candidate, other: Candidate) -> float:
-        """How far, in radians, a neighbour that is not parallel may turn an edge whose profile it reaches into."""
-        lean = max(abs(edge.slope - other.slope) - 2 * _LEAN_ERROR / self.length, 0.0)
-        blur = max(other.blur, SHARPEST)
-        inside = (core_of(edge.blur) + blur - 2 * self._room([edge, other])) / (_TAIL * blur)
-        return lean * min(2 * max(inside, 0.0) ** 2, 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
+        """How far, in radians, a neighbour that is not parallel may turn an edge whose core it reaches into."""
+        turn, blur = max(self._lean(edge, other) - _LEAN_ERROR, 0.0) / (self.length / 2), max(other.blur, SHARPEST)
+        depth = (core_of(max(edge.blur, SHARPEST)) + blur - 2 * self._room([edge, other])) / (_TAIL * blur)
+        return turn * min(2 * max(depth, 0.0) ** 2, 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
 
     def _room(self, chain: list[Candidate]) -> float:
         """Half the way from the first edge to the second, where they are closest."""
         if len(chain) < 2:
             return math.inf
-        lean = abs(chain[0].slope - chain[1].slope) * self.length / 2
-        return max(abs(chain[0].offset - chain[1].offset) - lean, 0) / 2
+        return max(abs(chain[0].offset - chain[1].offset) - self._lean(*chain[:2]), 0) / 2
 
     def placed(self, index: int, count: int = 0) -> tuple[Trace, Place, Measurement]:
         """One edge, in so many stretches if `count` says so. Where it has a gap, a deeper strip may hold a chip."""
@@ -134,17 +143,12 @@ class Caliper:
         place, shape = place_edge(found)
         return found, place, measurement(found.stretches, found.strip, place, shape, self.search, found.plan.sign)
 
-    def edge(self, index: int) -> Measurement:
-        line = self.placed(index)[2]
-        self.require_inside(line)
-        return line
-
-    def require_inside(self, line: Measurement) -> None:
+    def contains(self, line: Measurement) -> bool:
+        """Whether a measured line is still in the band."""
         x, y, dx, dy = line._record[:4].tolist()
         cosine = dx * self.frame.dx + dy * self.frame.dy
         middle = ((y - self.frame.y) * dx - (x - self.frame.x) * dy) / cosine
-        if not self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine, _ASTRIDE):
-            raise NoLineError(f"the edge leaves the band of {self.search.reach:g} px beside the guide")
+        return self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine, _ASTRIDE)
 
 
 def overlap(first: Candidate, second: Candidate) -> float:

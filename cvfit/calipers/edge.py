@@ -55,10 +55,14 @@ def measure_edge(
     choice("select", select, SELECTIONS)
     with Caliper.along(Source(image, mask, gamma, white_level, camera), start, end) as caliper:
         fitting = edges_in_band(caliper, search, polarity)
-        if not fitting:
-            kind = "" if polarity == "any" else polarity.replace("_", "-") + " "
-            raise caliper.refusal(f"{kind}edge", caliper.search.reach)
-        return caliper.edge(fitting[0] if len(fitting) == 1 else _selected(caliper, fitting, select))
+        while fitting:
+            fitting.remove(index := fitting[0] if len(fitting) == 1 else _selected(caliper, fitting, select))
+            line = caliper.placed(index)[2]
+            if caliper.contains(line):
+                return line
+        raise caliper.refusal(
+            "edge" if polarity == "any" else f"{polarity.replace('_', '-')} edge", caliper.search.reach
+        )
 
 
 def measure_edges(
@@ -85,11 +89,13 @@ def measure_edges(
     caliper, found = Caliper.along(Source(image, mask, gamma, white_level, camera), start, end), []
     for index in edges_in_band(caliper, search, polarity):
         try:
-            found.append(caliper.edge(index))
+            line = caliper.placed(index)[2]
         except ClippedError:
             found.append(unmeasured(caliper.search))
         except NoLineError:
             continue
+        else:
+            found += [line] * caliper.contains(line)
     return Measurements(distinct(found), caliper.search)
 
 

@@ -100,7 +100,7 @@ def _sensors(trace: Trace, with_flanks: bool) -> list[m.Sensor]:
     """Pure black or white in a picture without noise may be paint, so there a sensor that does not clip comes first."""
     exposure, noise = trace.strip.exposure, max(trace.course.noise, _QUIETEST)
     linear = m.Sensor(-exposure.low / exposure.span if with_flanks else -math.inf, -math.inf, math.inf, noise)
-    if exposure.floor == -math.inf and exposure.ceiling == math.inf:
+    if not exposure.clipped:
         return [linear]
     values = trace.strip.grid.values
     noisy = np.count_nonzero((values > exposure.floor) & (values < exposure.ceiling)) / np.count_nonzero(

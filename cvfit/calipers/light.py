@@ -33,6 +33,10 @@ class Exposure(NamedTuple):
     ceiling: float
     two_valued: bool  # as a mask is
 
+    @property
+    def clipped(self) -> bool:
+        return self.floor > -math.inf or self.ceiling < math.inf
+
 
 def as_encoding(gamma: Any, white_level: Any) -> Encoding:
     if isinstance(gamma, str) and gamma.lower() != "srgb":

@@ -12,7 +12,7 @@ from cvfit.core.statistics import robust_scale
 _KNOWN = 0.2  # of the parts must be neither masked nor outside the image
 TAPS, TAPS_BLUR = (0.36, 0.07), 0.8  # a Gaussian's derivative, and its standard deviation in rows
 NOISE_SAMPLES = 200  # give a scale to 8%
-_BLOCKS, _MOST_ALIKE = 4, 2.0  # Grain makes long blocks up to this much noisier. Any more is the scene.
+_BLOCKS, _MOST_ALIKE = 4, 1.5  # Grain makes long blocks up to this much noisier. Any more is the scene.
 
 
 class Slopes(NamedTuple):

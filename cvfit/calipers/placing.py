@@ -18,7 +18,7 @@ _AGREE, _AGREE_ERRORS = 0.08, 10.0  # The steepest point is within these blurs, 
 # Doubts in blurs, fitted to rendered chamfers, shadows, gammas and clipping. The skew itself is no measure of the
 # first: 0.02 px of it can hide a second step 0.7 px away.
 _LOPSIDED_DOUBT, _CLIPPED_DOUBT = 0.3, 1.0
-_MISFIT_DOUBT, _LOST_DOUBT = 15.0, 1.3  # for a misfit, or a loss to clipping, of the whole contrast
+MISFIT_DOUBT, _LOST_DOUBT = 15.0, 1.3  # for a misfit, or a loss to clipping, of the whole contrast
 
 
 class ClippedError(NoLineError):
@@ -51,7 +51,7 @@ def place_edge(trace: Trace) -> tuple[Place, Shape]:
     elif fit.clipped:  # What is left of it is steepest elsewhere.
         plausible = resolved and abs(place) < core_of(course.blur)
     else:
-        plausible = abs(place) < _AGREE * course.blur + _AGREE_ERRORS * math.sqrt(variance)
+        plausible = abs(place) < min(_AGREE * course.blur + _AGREE_ERRORS * math.sqrt(variance), course.blur / 3)
     if fit.symmetric and plausible and contrast * course.rise > 0:
         shape = Shape(contrast if resolved else course.rise, model_blur(fit, course), fit)
         return Place(place, variance, model_doubt(fit, course), trace.plan.pull), shape
@@ -69,7 +69,7 @@ def model_doubt(fit: Fit, course: Course) -> float:
     guess = _LOST_DOUBT * (lost**2 if fit.freedom is m.GAUSSIAN else lost)
     if fit.clipped and course.blur < PIXEL_BLUR:  # The pixels are too coarse to show how much was lost.
         guess = max(guess, _CLIPPED_DOUBT)
-    return course.blur * (_MISFIT_DOUBT * fit.misfit + _LOPSIDED_DOUBT * fit.suspicion + guess)
+    return course.blur * (MISFIT_DOUBT * fit.misfit + _LOPSIDED_DOUBT * fit.suspicion + guess)
 
 
 def model_blur(fit: Fit, course: Course) -> float:

@@ -16,7 +16,7 @@ from cvfit.core.compiled import Array, kernel, step
 from cvfit.core.order import kth_smallest
 from cvfit.core.statistics import WIDTH_AT_HALF, evidence_needed, gaussian_evidence
 
-_FALSE_ALARMS = 1e-4  # edges in a search of noise
+_FALSE_ALARMS = 1e-3  # edges in a search of noise
 _STEEPEST = math.tan(math.radians(60))  # Beyond this, an edge crosses the guide rather than runs along it.
 _PART, _FEWEST_PARTS, _MOST_PARTS = 12.0, 4, 64  # px; parts are shorter if a lean would smear them
 _COARSER, _FEWEST_ROWS = 3, 15  # Each scale pools this many rows of the last, while so many remain.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.calipers.caliper import MOST_SEARCH, Caliper
+from cvfit.calipers.caliper import MOST_SEARCH, SHORTEST_GUIDE, Caliper
 from cvfit.calipers.edge import edges_in_band
 from cvfit.calipers.results import Measurement, Search, table_of, unmeasured
 from cvfit.calipers.stripes import measure_stripe
@@ -19,6 +19,8 @@ from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.moments import along, axis_of
 from cvfit.geometry.points import as_floats
+
+_CORNER, _CORNERS = 3.0, 10  # Segments end at corners. So many px are left off each end, or this part of a short one.
 
 
 def refine_lines(
@@ -73,14 +75,16 @@ def _as_segments(lines: Any) -> tuple[Array, Array, Any]:
 def _refined(source: Source, ends: Array, search: float, stroke: bool) -> Measurement:
     failed = unmeasured(Search(ends, search, source.camera))
     try:
-        caliper = Caliper.along(source, *ends)
+        whole = Caliper.along(source, *ends)
     except ValueError:  # It is too short, outside the image, or not valid itself.
         return failed
+    guide, trim = whole.search.guide, min(_CORNER, (whole.length - SHORTEST_GUIDE) / _CORNERS) / whole.length
+    caliper = Caliper(source, guide + trim * (guide[::-1] - guide))
     caliper.depths = (0.0,)  # `Lines` report no defects.
     with contextlib.suppress(NoLineError):
         line = _stroke(caliper, search) if stroke else _edge(caliper, search)
-        if line is not None:
-            positions = along(axis_of(line._record), *caliper.search.guide.T).tolist()
+        if line is not None and caliper.contains(line):
+            positions = along(axis_of(line._record), *guide.T).tolist()
             line._record[r.START], line._record[r.END] = min(positions), max(positions)
             return line
     return failed
@@ -88,7 +92,7 @@ def _refined(source: Source, ends: Array, search: float, stroke: bool) -> Measur
 
 def _edge(caliper: Caliper, search: float) -> Measurement | None:
     inside = edges_in_band(caliper, search, "any")
-    return caliper.edge(caliper.nearest(inside)) if inside else None
+    return caliper.placed(caliper.nearest(inside))[2] if inside else None
 
 
 def _stroke(caliper: Caliper, search: float) -> Measurement | None:
@@ -96,5 +100,4 @@ def _stroke(caliper: Caliper, search: float) -> Measurement | None:
         return None
     stripe = measure_stripe(caliper, *nearest_pair(caliper.edges, pairs))
     caliper.search = caliper.search._replace(reach=search)
-    caliper.require_inside(stripe)
     return stripe

@@ -31,7 +31,8 @@ def measure_stripe(caliper: Caliper, first: int, last: int) -> Stripe:
         stripe = (_narrow if overlap(caliper.edges[first], caliper.edges[last]) else _wide)(caliper, first, last)
     except ClippedError:  # That hides each side's place, but not their centre.
         stripe = _narrow(caliper, first, last)
-    caliper.require_inside(stripe)
+    if not caliper.contains(stripe):
+        raise NoLineError(f"the stripe leaves the band of {caliper.search.reach:g} px beside the guide")
     return stripe
 
 

@@ -93,7 +93,8 @@ def trace(source: Source, frame: Axis, plan: Plan, hue: Any) -> Trace:
     for _ in range(_MOST_READS):
         reach = max(half + flank_of(blur), max(half + depth, -before.farthest, after.farthest) + core_of(blur))
         strip = source.strip(frame, length, reach, hue)
-        limits = before.room, after.room, before.farthest, after.farthest
+        rounds = 2 if strip.exposure.clipped else 1  # The first profile is a little smeared, which rounds a kink.
+        limits = before.room, after.room, before.farthest, after.farthest, rounds
         fields, stretches, bins, curve = _settled(tuple(strip.grid), length, sign, blur, half, count, limits)
         offset, slope, blur, half, _, _, trusted = fields
         if trusted < FEWEST_STRETCHES:
@@ -107,7 +108,7 @@ def trace(source: Source, frame: Axis, plan: Plan, hue: Any) -> Trace:
 @kernel
 def _settled(pixels: Any, length: float, sign: float, blur: float, half: float, count: int, limits: Any) -> Any:
     """The fields of a `Course`, the stretches, the bins, and the fields of the curve."""
-    grid, (low, high, first, last), offset, slope, relative_noise = Grid(*pixels), limits, 0.0, 0.0, 0.0
+    grid, (low, high, first, last, least_rounds), offset, slope, relative_noise = Grid(*pixels), limits, 0.0, 0.0, 0.0
     suited = max(round(length / max(_STRETCH, blur)), FEWEST_STRETCHES + 1)
     stretches, cells = cut(grid, min(count or suited, len(grid.values)))
     for attempt in range(_MOST_ROUNDS):
@@ -128,9 +129,9 @@ def _settled(pixels: Any, length: float, sign: float, blur: float, half: float, 
         offset, slope, trusted = line_through(stretches, edge.place, offset, slope, grid.grain)
         change, relative_noise = _change(pooled, stretches, blur, edge, noise), noise / abs(edge.rise)
         window_moved = max(abs(edge.blur - blur), abs(edge.place)) / blur / 2
-        unsettled = max(change, window_moved) > _SETTLED / (1 + 2 * attempt)  # Slow progress needs smaller steps.
+        unsettled = max(change, window_moved) > _SETTLED / (1 + attempt) ** 2  # Slow progress needs smaller steps.
         stale, blur = change > _STALE * relative_noise * _tolerance(grid), min(edge.blur, 2 * blur)
-        if trusted < FEWEST_STRETCHES or not (unsettled or stale):
+        if trusted < FEWEST_STRETCHES or not (unsettled or stale or attempt + 1 < least_rounds):
             break
     for b in range(len(bins)):
         bins[b, DISTANCE] -= edge.place

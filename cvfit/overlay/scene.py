@@ -19,6 +19,7 @@ from cvfit.overlay.subjects import Fit, Subjects, band_outline, in_image, own_fi
 _FEW, _SOME = 3, 150  # lines of a crowd whose points are shown: always; in a zoomed view
 _RESIDUAL_SPACING, _RESIDUAL_SIZE = 6.0, 9.0  # in units: between neighbours; of a typical one
 _FARTHEST = 45.0  # units that a stray is stretched to, and a third of that for a 95% band
+_APART = 12  # typical residuals between the neighbours of a series
 _BEND_STEPS = 24
 
 
@@ -35,7 +36,7 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
         visible = np.flatnonzero(_crosses(view, in_image(crowd.endpoints, crowd.camera)))
         if crowd.points is not None and len(visible) <= (_SOME if zoomed else _FEW):
             fits += [fit for k in visible for fit in own_fits(crowd[k])]
-    factor = _magnification(fits, view, style)
+    factor = _magnification(fits, view, style, min(subjects.gaps, default=math.inf))
     shapes = [shape for search in subjects.searches for shape in _search_shapes(search)]
     shapes += (
         _markers(subjects.loose, view, False) if fits or subjects.refusals else _markers(subjects.loose, view, True)
@@ -110,8 +111,8 @@ def _crosses(view: View, segments: Array) -> Array:
     return ((segments.max(axis=1) >= low) & (segments.min(axis=1) <= high)).all(axis=1)
 
 
-def _magnification(fits: list[Fit], view: View, style: Style) -> float:
-    """By default 1, 2 or 5 times a power of ten: enough to see a typical residual."""
+def _magnification(fits: list[Fit], view: View, style: Style, gap: float) -> float:
+    """By default 1, 2 or 5 times a power of ten: enough to see a typical residual, but well within the `gap`."""
     if style.magnify is not None:
         return positive("magnify", style.magnify) if style.residuals else 1.0
     sizes = [np.sqrt(np.mean(fit.line.distance(fit.used) ** 2)) for fit in fits if len(fit.used)]
@@ -119,6 +120,7 @@ def _magnification(fits: list[Fit], view: View, style: Style) -> float:
     if not 1e-6 < typical < 2 * view.unit:
         return 1.0
     wanted = _RESIDUAL_SIZE * view.unit / typical / (2 if len(fits) > 2 * _FEW else 1)
+    wanted = max(min(wanted, gap * view.scale / _APART / typical), 1.0)
     power = 10 ** math.floor(math.log10(wanted))
     return float(max(step for step in (1, 2, 5) if step * power <= wanted) * power)
 

@@ -1,5 +1,6 @@
 """Sorting out what `draw` and `plot` were given, and which region of the image to show."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from cvfit.geometry.points import Features, as_points, finite_rows
 from cvfit.overlay.shapes import View
 
 _ZOOMED_SIZE, _LARGEST_ZOOMED_SIZE = 1000, 2000  # output pixels
+_SOME = 8  # lines of a series tell how close all are
 
 
 class Fit(NamedTuple):
@@ -32,6 +34,7 @@ class Subjects(NamedTuple):
     searches: list[Search]
     refusals: list[str]
     notes: list[str]
+    gaps: list[float]  # between the neighbours of a series
 
     @property
     def shares_points(self) -> bool:
@@ -54,7 +57,7 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
     _, given, finite = finite_rows(given)  # RANSAC lets such rows keep their places, but they cannot be drawn.
     labels = labels if finite is None else labels[finite]
 
-    found = Subjects([], [], [], given[labels < 0], [], [], [])
+    found = Subjects([], [], [], given[labels < 0], [], [], [], [])
     for name, item in items:
         if isinstance(item, str) and name:
             found.notes.append(f"{name}: {item}")
@@ -63,7 +66,9 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
         elif isinstance(item, Measurements):
             found.named.extend((f"{name} {k}".lstrip(), line) for k, line in enumerate(item) if line.valid)
             found.notes.append(f"{name} {len(item)} found, numbered across the band".lstrip())
-            found.fits.extend(fit for line in item if line.valid for fit in own_fits(line))
+            fits = [fit for line in item if line.valid for fit in own_fits(line)]
+            found.fits.extend(fits)
+            found.gaps.extend(abs(a.line.distance(b.line.center)) for a, b in itertools.combinations(fits[:_SOME], 2))
         elif isinstance(item, Lines):
             found.crowds.append(item[item.valid])
             if inliers is not None and len(given):

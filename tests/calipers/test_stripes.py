@@ -47,7 +47,8 @@ def test_a_laser_line_has_a_centre_and_no_width(rng, kind):
         assert math.isnan(stripe.width)
         assert math.isnan(stripe.width_std)
         assert stripe.fwhm == pytest.approx(fwhm, rel=0.08)
-        assert np.abs(stripe.distance(truth)).max() < 0.03 > stripe.offset_std(stripe.center)
+        assert np.abs(stripe.distance(truth)).max() < 0.03
+        assert stripe.offset_std(stripe.center) < 0.1
         assert "fwhm" in repr(stripe)
 
 

@@ -122,7 +122,7 @@ def test_the_largest_defect_is_in_the_row(cli):
     cv2.imwrite("chips.png", np.rint(40 + 150 * scenes.step(y - edge)).astype(np.uint8))
     (row,) = cli("measure", "chips.png", "--from", "10,30", "--to", "190,30", "--pixel-size", 2, "--unit", "um").rows
     found = [float(row[name]) for name in ("defects", "straightness", "defect_size", "defect_y")]
-    assert (found, float(row["defect_x"])) == (pytest.approx([2, 7.5, -6, 27], rel=0.08), pytest.approx(140, abs=4))
+    assert (found, float(row["defect_x"])) == (pytest.approx([2, 6.8, -6, 27], rel=0.03), pytest.approx(140, abs=4))
 
 
 def test_a_laser_line_has_no_width_to_hold_to_a_limit(cli):
