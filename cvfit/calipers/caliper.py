@@ -8,11 +8,12 @@ import numpy as np
 from cvfit.calipers.assemble import measurement
 from cvfit.calipers.curve import SHARPEST
 from cvfit.calipers.flaws import find_flaws
+from cvfit.calipers.neighbours import Viewpoint, beside, genuine
 from cvfit.calipers.placing import Place, place_edge
 from cvfit.calipers.results import Measurement, Search
-from cvfit.calipers.search import Candidate, find_candidates
+from cvfit.calipers.search import find_candidates
 from cvfit.calipers.strips import Source
-from cvfit.calipers.trace import Beside, Plan, Trace, core_of, frame_along, trace
+from cvfit.calipers.trace import Plan, Trace, core_of, frame_along, trace
 from cvfit.core.compiled import Array, frozen
 from cvfit.core.errors import NoLineError, positive
 from cvfit.geometry.moments import Axis
@@ -23,13 +24,7 @@ MOST_SEARCH = 2000.0
 MARGINS = (6.0, 40.0)  # px read beyond the search, to see both sides of an edge: a usual one, and a very soft one
 _OVERHANG = 4 / 3  # of the search: how far an end may lie from the guide, if the middle is inside the band
 _ASTRIDE = 0.3  # px: an edge on the border of the band is in it
-_HALO = 0.3  # of an edge: the most that sharpening leaves right beside it, facing the other way
-_TAIL, _PIXELS = 4.0, 3.0  # Sharpening and glow carry an edge this many blurs, and two of them this many px more.
-_SLIGHT = 0.1  # of an edge: a weaker neighbour is texture on its flank
 _DEPTHS = (10.0, 40.0)  # px: of the burrs and chips that are sought at first, and where that leaves a gap
-_LEAN_ERROR = 0.3  # px at the ends, of the search
-_MOST_JOINT = 2  # neighbours in the model, on each side
-_NOTHING = {heading: Beside(heading * math.inf, heading * math.inf) for heading in (-1, 1)}
 
 
 class Caliper:
@@ -63,9 +58,8 @@ class Caliper:
         reach = min(reach, math.hypot(self.source.width, self.source.height))
         self.band = self.source.strip(self.frame, self.length, reach + margin)
         self.edges = find_candidates(self.band, reach)
-        if len(self.edges) > 1:
-            self.edges = _without_halos([edge for edge in self.edges if not self._is_smear(edge)])
-        return [k for k, edge in enumerate(self.edges) if self._holds(edge.offset, edge.slope, (1 + edge.blur) / 2)]
+        self.edges = genuine(self.edges) if len(self.edges) > 1 else self.edges
+        return [k for k, edge in enumerate(self.edges) if self._holds(edge.offset, edge.lean, (1 + edge.blur) / 2)]
 
     def refusal(self, kind: str, reach: float) -> NoLineError:
         unknown = self.band.unknown
@@ -73,66 +67,24 @@ class Caliper:
             return NoLineError(f"no {kind} was found, and most of the guide is masked")
         return NoLineError(f"no {kind} stands out from the noise within {reach:g} px of the guide")
 
-    def _is_smear(self, edge: Candidate) -> bool:
-        """A path that crosses a sharper edge sees the tails of that as one soft edge."""
-        return any(
-            abs(edge.offset - other.offset) < self._lean(edge, other) < _TAIL * edge.blur
-            for other in self.edges
-            if other.blur < edge.blur / 2 and other.contrast / edge.contrast > 1
-        )
-
-    def _holds(self, middle: float, slope: float, slack: float) -> bool:
+    def _holds(self, middle: float, lean: float, slack: float) -> bool:
         reach, middle = self.search.reach, abs(middle) - slack
-        return middle <= reach and middle + abs(slope) * self.length / 2 <= _OVERHANG * reach
+        return middle <= reach and middle + abs(lean) <= _OVERHANG * reach
 
     def nearest(self, indices: list[int]) -> int:
         """By the mean square distance from the guide."""
-        return min(indices, key=lambda k: self.edges[k].offset ** 2 + (self.edges[k].slope * self.length) ** 2 / 12)
+        return min(indices, key=lambda k: self.edges[k].offset ** 2 + self.edges[k].lean ** 2 / 3)
 
     def traced(self, first: int, last: int, count: int, depth: float) -> Trace:
         """One edge, or a stripe whose sides overlap."""
-        a, b = self.edges[first], self.edges[last]
-        offset, slope = (a.offset + b.offset) / 2, (a.slope + b.slope) / 2
+        a, b, grid = self.edges[first], self.edges[last], self.band.grid
+        offset, slope = (a.offset + b.offset) / 2, (a.lean + b.lean) / self.length
         norm = math.hypot(1, slope)
-        before = self._beside(self.edges[first::-1], -1, offset, norm, a.contrast)
-        after = self._beside(self.edges[last:], 1, offset, norm, a.contrast)
+        view = Viewpoint(offset, norm, a.contrast, self.length, grid.pitch * grid.values.shape[1] / 2)
+        before, after = beside(self.edges[first::-1], -1, view), beside(self.edges[last:], 1, view)
         blur, half = max((a.blur + b.blur) / 2 / norm, SHARPEST), (b.offset - offset) / norm
         plan = Plan(self.length * norm, math.copysign(1, a.contrast), blur, half, count, depth, before, after)
         return trace(self.source, frame_along(self.frame, offset, slope), plan, self.band.hue)
-
-    def _beside(self, edges: list[Candidate], heading: int, origin: float, norm: float, unit: float) -> Beside:
-        """What lies beside the first of these edges, by distance from `origin` and by contrast in this `unit`."""
-        if len(edges) == 1:
-            return _NOTHING[heading]
-        chain, count = [edges[0], *[edge for edge in edges[1:] if abs(edge.contrast) > _SLIGHT * abs(unit)]], 1
-        while count < min(len(chain), _MOST_JOINT + 1) and self._joins(chain[count - 1], chain[count]):
-            count += 1
-        steps = tuple((edge.contrast / unit, (edge.offset - origin) / norm) for edge in chain[1:count])
-        room, end = ((chain[k].offset + heading * self._room(chain[k:]) - origin) / norm for k in (0, count - 1))
-        if steps and count == len(chain):  # A neighbour may have its own, just beyond what the search saw.
-            seen = self.band.grid.pitch * self.band.grid.values.shape[1] / 2 - 2 * core_of(chain[-1].blur)
-            end = heading * max((seen - heading * origin) / norm, abs(steps[-1][1]) + chain[-1].blur)
-        return Beside(room, end, steps, steps[-1][1] if steps else 0.0, self._pull(*chain[:2]) if chain[1:] else 0.0)
-
-    def _lean(self, edge: Candidate, other: Candidate) -> float:
-        """Of one against the other, in pixels at the guide's ends."""
-        return abs(edge.slope - other.slope) * self.length / 2
-
-    def _joins(self, edge: Candidate, other: Candidate) -> bool:
-        """Whether a neighbour belongs in the model. One that leans has no one place in the mean profile."""
-        return overlap(edge, other) > 0 and self._lean(edge, other) < 2 * max(other.blur, SHARPEST)
-
-    def _pull(self, edge: Candidate, other: Candidate) -> float:
-        """How far, in radians, a neighbour that is not parallel may turn an edge whose core it reaches into."""
-        turn, blur = max(self._lean(edge, other) - _LEAN_ERROR, 0.0) / (self.length / 2), max(other.blur, SHARPEST)
-        depth = (core_of(max(edge.blur, SHARPEST)) + blur - 2 * self._room([edge, other])) / (_TAIL * blur)
-        return turn * min(2 * max(depth, 0.0) ** 2, 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
-
-    def _room(self, chain: list[Candidate]) -> float:
-        """Half the way from the first edge to the second, where they are closest."""
-        if len(chain) < 2:
-            return math.inf
-        return max(abs(chain[0].offset - chain[1].offset) - self._lean(*chain[:2]), 0) / 2
 
     def placed(self, index: int, count: int = 0) -> tuple[Trace, Place, Measurement]:
         """One edge, in so many stretches if `count` says so. Where it has a gap, a deeper strip may hold a chip."""
@@ -148,22 +100,7 @@ class Caliper:
         x, y, dx, dy = line._record[:4].tolist()
         cosine = dx * self.frame.dx + dy * self.frame.dy
         middle = ((y - self.frame.y) * dx - (x - self.frame.x) * dy) / cosine
-        return self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine, _ASTRIDE)
-
-
-def overlap(first: Candidate, second: Candidate) -> float:
-    """How far one edge's profile reaches into the other's: from 0, if they are clear of each other, to 1."""
-    blurs = max(first.blur, SHARPEST) + max(second.blur, SHARPEST)
-    return max(1 - abs(first.offset - second.offset) / (_PIXELS + _TAIL * blurs), 0.0)
-
-
-def _without_halos(edges: list[Candidate]) -> list[Candidate]:
-    """Sharpening leaves a weak edge that faces the other way on both sides of a strong one."""
-    halos = set()
-    for before, edge, after in zip(edges, edges[1:], edges[2:], strict=False):
-        if all(other.contrast * edge.contrast < 0 and overlap(edge, other) for other in (before, after)):
-            halos |= {e for e in (before, after) if abs(e.contrast / edge.contrast) < _HALO * overlap(edge, e)}
-    return [edge for edge in edges if edge not in halos]
+        return self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine * self.length / 2, _ASTRIDE)
 
 
 def _inside(start: Point, end: Point, width: int, height: int) -> Array:

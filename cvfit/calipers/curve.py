@@ -20,7 +20,7 @@ _STIFFNESS = 3e-4  # of a knot's weight, on third differences: it decides only w
 _BEND = 0.15  # of its rise: the third differences of a Gaussian step. Noise may not bend the curve more.
 _THIRD_DIFFERENCE = np.array([-1.0, 3.0, -3.0, 1.0])
 _BINS, _ENTRIES = 2, 8  # between two knots: for the pixels; in the table
-_SMOOTHING = np.exp(-0.5 * (np.arange(-24, 25) / (1.1 * _ENTRIES)) ** 2)  # steadies the slope's peak; 0.6 blurs
+_SMOOTHING = np.exp(-0.5 * (np.arange(-24, 25) / (1.1 * _ENTRIES)) ** 2)  # 0.8 blurs steady the slope's peak.
 
 
 class Curve(NamedTuple):
@@ -70,10 +70,8 @@ def pool(grid: Grid, stretches: Array, cells: Array, slope: float, low: float, h
         total, level, gain = total + s.trust, level + s.trust * s.level, gain + s.trust * s.gain
         line += s.trust * (s.at - s.phase)
     level, gain, rows = level / total, gain / total, grid.values.shape[1]
-    count, (first, last) = (
-        math.ceil((high - low) * _BINS / _knots(blur)),
-        rows_between(grid, line / total + low, line / total + high),
-    )
+    count = math.ceil((high - low) * _BINS / _knots(blur))
+    first, last = rows_between(grid, line / total + low, line / total + high)
     narrow, wide, bins = np.zeros((count + 2, 4)), np.zeros((rows, 4)), np.zeros((count + rows, 4))
     for k in range(len(stretches)):
         s = stretches[k]
@@ -101,11 +99,8 @@ def _add(bins: Array, index: int, weight: float, distance: float, value: float) 
 @step
 def _add_pixels(bins: Array, grid: Grid, s: np.record, light: Light, slope: float, low: float, high: float) -> None:
     """The first and the last bin take what lies outside."""
-    (first, last), origin, per_px = (
-        rows_between(grid, s.at + low, s.at + high),
-        s.at - slope * s.u,
-        (len(bins) - 2) / (high - low),
-    )
+    first, last = rows_between(grid, s.at + low, s.at + high)
+    origin, per_px = s.at - slope * s.u, (len(bins) - 2) / (high - low)
     for i in range(u64(s.first), u64(s.last)):
         for row in range(first, last):
             distance, value = grid.v[i, row] - origin - slope * grid.u[i, row], grid.values[i, row]
@@ -184,16 +179,11 @@ def _descent(slopes: Array, top: int, heading: int, limit: float, sign: float) -
 def steepest(curve: Curve, near: float, sign: float, low: float, high: float) -> Step:
     """The step of this sign next to `near`. It ends where the curve turns back, or at `low` and `high`."""
     slopes, centre = curve.slopes, (near - curve.start) * curve.per_px
-    first, last = (
-        max((low - curve.start) * curve.per_px, 0.0),
-        min((high - curve.start) * curve.per_px, len(slopes) - 1.0),
-    )
+    first = max((low - curve.start) * curve.per_px, 0.0)
+    last = min((high - curve.start) * curve.per_px, len(slopes) - 1.0)
     entry = int(min(max(centre + 0.5, first), last))
-    before, top, after = (
-        _smooth_slope(slopes, entry - 1),
-        _smooth_slope(slopes, entry),
-        _smooth_slope(slopes, entry + 1),
-    )
+    before, after = _smooth_slope(slopes, entry - 1), _smooth_slope(slopes, entry + 1)
+    top = _smooth_slope(slopes, entry)
     while sign * after > sign * top and entry + 1 < last:
         entry, before, top, after = entry + 1, top, after, _smooth_slope(slopes, entry + 2)
     while sign * before > sign * top and entry - 1 > first:

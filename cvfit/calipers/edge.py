@@ -55,14 +55,13 @@ def measure_edge(
     choice("select", select, SELECTIONS)
     with Caliper.along(Source(image, mask, gamma, white_level, camera), start, end) as caliper:
         fitting = edges_in_band(caliper, search, polarity)
-        while fitting:
+        while fitting:  # One may turn out to lie just outside the band.
             fitting.remove(index := fitting[0] if len(fitting) == 1 else _selected(caliper, fitting, select))
             line = caliper.placed(index)[2]
             if caliper.contains(line):
                 return line
-        raise caliper.refusal(
-            "edge" if polarity == "any" else f"{polarity.replace('_', '-')} edge", caliper.search.reach
-        )
+        kind = "edge" if polarity == "any" else f"{polarity.replace('_', '-')} edge"
+        raise caliper.refusal(kind, caliper.search.reach)
 
 
 def measure_edges(
@@ -95,7 +94,8 @@ def measure_edges(
         except NoLineError:
             continue
         else:
-            found += [line] * caliper.contains(line)
+            if caliper.contains(line):
+                found.append(line)
     return Measurements(distinct(found), caliper.search)
 
 

@@ -25,7 +25,7 @@ FIXED, _FREE, _BLUR_SPREAD, _FADE_SPREAD = 1e-6, 1e3, 0.4, 0.02  # The last is p
 _MIXED_LIGHT = 0.25  # of a fade that is expected
 _UNEVEN, _GLARE = 1.5, 4.5  # standard errors of tilt that may be noise; the gain in chi squared that shows glare
 _BEYOND = 1.5  # From inside the sensor's limits a fit would not find the light that was clipped, so it starts beyond.
-_MOST_ROUNDS, _LONGEST, _NEAR, _SETTLED = 40, 0.4, 0.15, 0.03  # moves, in blurs
+_MOST_ROUNDS, _LONGEST, _NEAR, _SETTLED = 25, 0.4, 0.15, 0.03  # moves, in blurs
 _WORTH, _IDLE = 0.03, 0.1  # A move must promise this share of a misfit's chi squared, and this much in any case.
 _HOPELESS = 0.02  # of the strip's range: a fit that can promise no less a misfit is given up
 _LEAST_SKEW = 2.5e-4  # of the contrast: bins and pixels leave this much in a symmetric step
@@ -159,6 +159,42 @@ def _newton(bins: Array, work: Array, noise: float, p: Array, prior: Array, cova
     return length
 
 
+@inline
+def _move(p: Array, change: Array, share: float) -> None:
+    for k in range(len(p)):
+        p[k] += share * change[k]
+
+
+@step
+def _minimise(
+    bins: Array, sensor: Sensor, prior: Array, p: Array, work: Array, covariance: Array, moves: Array, limits: Any
+) -> bool:
+    """Improve `p` until a move is `short` or not worth making. Returns False if the misfit is hopeless."""
+    (short, by_chance, hopeless), fitted, change, lowest, share = limits, work[len(p)], moves[0], math.inf, 0.0
+    for _ in range(_MOST_ROUNDS):
+        _evaluate(bins, p, sensor, fitted, work)
+        cost = sum(_costs(bins, fitted, sensor.noise, p, prior))
+        if cost >= lowest:  # That went too far: half the way back.
+            share /= 2
+            _move(p, change, -share)
+            continue
+        lowest, length = cost, _newton(bins, work, sensor.noise, p, prior, covariance, moves)
+        gain = dot(change, moves[1])
+        if not cost - gain <= max(hopeless, gain):
+            return False
+        if length < short:
+            _move(p, change, 1.0)
+            for b in range(len(bins)):
+                fitted[b] += dot(work[: len(p), b], change)
+        if length < short or gain < max(_WORTH * (cost - by_chance), _IDLE):
+            return True
+        share = min(_LONGEST / length, 1.0)
+        _move(p, change, share)
+    _move(p, change, -share)  # back to the best so far
+    _evaluate(bins, p, sensor, fitted, work)
+    return True
+
+
 @step
 def _skew(bins: Array, work: Array, covariance: Array, first: Array, blur: float, noise: float, pull: Array) -> float:
     """How much of a lopsided shape the residuals hold at the step with these parameters, in standard errors."""
@@ -186,37 +222,15 @@ def fit_steps(bins: Array, steps: Array, blur: float, exposure: Any, optics: Any
     prior, moves, covariance = np.zeros((2, size)), np.zeros((2, size)), np.zeros((size, size))
     work, skews = np.empty((size + 2, count)), np.empty(len(steps))  # the derivatives, the model, and a spare row
     _start(bins, steps, blur, sensor, Freedom(*optics), prior)
-    p, fitted, change, lowest, share, tied = prior[0].copy(), work[size], moves[0], math.inf, 1.0, False
-    by_chance, pixels = count + _CHANCE * math.sqrt(2 * count), 0.0
+    p, fitted, by_chance, pixels = prior[0].copy(), work[size], count + _CHANCE * math.sqrt(2 * count), 0.0
     for b in range(count):
         pixels += bins[b, WEIGHT]
-    hopeless = by_chance + pixels * (_HOPELESS / sensor.noise) ** 2
-    hopeless = hopeless if sensor.floor < 0 < 1 < sensor.ceiling else math.inf  # Clipping is far from linear.
-    for attempt in range(_MOST_ROUNDS + 1):
-        _evaluate(bins, p, sensor, fitted, work)
-        cost = sum(_costs(bins, fitted, sensor.noise, p, prior))
-        if attempt == _MOST_ROUNDS:
-            break
-        if cost < lowest:
-            lowest, length = cost, _newton(bins, work, sensor.noise, p, prior, covariance, moves)
-            gain = dot(change, moves[1])
-            idle = gain < max(_WORTH * (cost - by_chance), _IDLE) and length > _SETTLED
-            if cost - gain > max(hopeless, gain) or (idle and tied):
-                break
-            share = part = 0.0 if idle else min(_LONGEST / length, 1.0)
-        else:  # That went too far: half the way back.
-            share, part, length, idle = share / 2, -share / 2, math.inf, False
-        if attempt == _MOST_ROUNDS - 1:  # End on the best so far.
-            part, length = part - share, math.inf
-        for k in range(size):
-            p[k] += part * change[k]
-        if length < _SETTLED and tied:
-            for b in range(count):
-                fitted[b] += dot(work[:size, b], change)
-            break
-        if (idle or length < _NEAR) and not tied:  # A free fade would cost a third of the precision.
-            prior[0, FADE], tied, lowest = _expected_fade(p, covariance, sensor.black), True, math.inf
-            prior[1, FADE] = _MIXED_LIGHT * abs(prior[0, FADE]) + FIXED / blur
+    clipped = sensor.floor > -math.inf or sensor.ceiling < math.inf  # That is too far from linear to give up early.
+    hopeless = math.inf if clipped else by_chance + pixels * (_HOPELESS / sensor.noise) ** 2
+    if _minimise(bins, sensor, prior, p, work, covariance, moves, (_NEAR, by_chance, hopeless)):
+        prior[0, FADE] = _expected_fade(p, covariance, sensor.black)  # A free one would cost a third of the precision.
+        prior[1, FADE] = _MIXED_LIGHT * abs(prior[0, FADE]) + FIXED / blur
+        _minimise(bins, sensor, prior, p, work, covariance, moves, (_SETTLED, by_chance, hopeless))
     for k in range(len(steps)):
         skews[k] = _skew(bins, work, covariance, p[STEPS + 2 * k :], blur, sensor.noise, moves[1])
     chi2 = _costs(bins, fitted, sensor.noise, p, prior)[0]

@@ -28,7 +28,7 @@ _DIP = 2.0  # standard deviations by which the lowest of some noisy slopes lies 
 
 class Candidate(NamedTuple):
     offset: float  # v at the middle of the guide
-    slope: float
+    lean: float  # how much greater that is at its end
     contrast: float  # its mean along the guide; positive if it gets brighter with v
     blur: float
 
@@ -43,12 +43,12 @@ class _Side(NamedTuple):
 
 def find_candidates(band: Strip, search: float) -> list[Candidate]:
     """The band's edges in order across it. Those that lean by over `search` at the guide's ends are not sought."""
-    values, pitch, half = band.grid.values, band.grid.pitch, band.length / 2
-    lean = min(search, _STEEPEST * half) / pitch
+    values, pitch = band.grid.values, band.grid.pitch
+    lean = min(search, _STEEPEST * band.length / 2) / pitch
     parts = min(max(round(band.length / _PART), round(lean / 2), _FEWEST_PARTS), _MOST_PARTS, len(values))
     unlike = max(min(round(_PART * parts / band.length), parts // _FEWEST_PARTS), 1)
     found = sorted(_at_every_scale(values, parts, unlike, lean).tolist())
-    return [Candidate(v * pitch, tilt * pitch / half, contrast, blur * pitch) for v, tilt, contrast, blur in found]
+    return [Candidate(v * pitch, tilt * pitch, contrast, blur * pitch) for v, tilt, contrast, blur in found]
 
 
 @kernel

@@ -7,8 +7,9 @@ import numpy as np
 
 from cvfit.calipers.assemble import line_of, measurement
 from cvfit.calipers.bars import Bar, place_bar
-from cvfit.calipers.caliper import Caliper, overlap
+from cvfit.calipers.caliper import Caliper
 from cvfit.calipers.flaws import find_flaws
+from cvfit.calipers.neighbours import overlap
 from cvfit.calipers.placing import ClippedError, Place
 from cvfit.calipers.results import Details, Measurement, Sizes, Stripe
 from cvfit.calipers.strays import line_through
@@ -43,11 +44,8 @@ def _narrow(caliper: Caliper, first: int, last: int) -> Stripe:
     bar, middle = _bar_of(caliper, found, after_slope - before_slope)
     size = next(size for size in (bar.width.distance, bar.fwhm, 2 * found.course.half) if not math.isnan(size))
     _set_apart(before, after, size, middle, bar.response)
-    own = Place(
-        bar.centre.distance,
-        bar.centre.variance + bar.width.variance / 4,
-        math.hypot(bar.centre.doubt, bar.width.doubt / 2),
-    )
+    variance, doubt = bar.centre.variance + bar.width.variance / 4, math.hypot(bar.centre.doubt, bar.width.doubt / 2)
+    own = Place(bar.centre.distance, variance, doubt)
     sides = [
         measurement(stretches, found.strip, own, bar.shape._replace(contrast=rise), search, rise)
         for stretches, rise in zip((before, after), bar.steps, strict=True)
@@ -55,10 +53,8 @@ def _narrow(caliper: Caliper, first: int, last: int) -> Stripe:
     lost = found.stretches["trust"] == 0  # There the sides may have found a burr.
     found.stretches["v"][lost] = (before["v"] + after["v"])[lost] / 2
     found.stretches["variance"][lost] = (before["variance"] + after["variance"])[lost] / 4
-    centre, gaps = (
-        measurement(found.stretches, found.strip, bar.centre, bar.shape, search, 0.0),
-        _combined(before, after, -1, 1),
-    )
+    centre = measurement(found.stretches, found.strip, bar.centre, bar.shape, search, 0.0)
+    gaps = _combined(before, after, -1, 1)
     if math.isnan(before_slope + after_slope) or np.count_nonzero(gaps["trust"] >= 0.5) < FEWEST_STRETCHES:
         width, taper = Estimate(size, math.sqrt(bar.width.variance + bar.width.doubt**2), centre.dof), _UNKNOWN
     else:
@@ -93,9 +89,8 @@ def _bar_of(caliper: Caliper, found: Trace, opening: float) -> tuple[Bar, float]
         plan = found.plan._replace(length=min(length, found.plan.length), blur=course.blur, half=course.half)
         with contextlib.suppress(NoLineError):
             short = place_bar(trace(caliper.source, frame, plan, found.strip.hue))
-            return short._replace(
-                centre=bar.centre._replace(doubt=short.centre.doubt), shape=short.shape._replace(fit=bar.shape.fit)
-            ), middle
+            centre, shape = bar.centre._replace(doubt=short.centre.doubt), short.shape._replace(fit=bar.shape.fit)
+            bar = short._replace(centre=centre, shape=shape)
     return bar, middle
 
 
@@ -127,15 +122,19 @@ def _wide(caliper: Caliper, first: int, last: int) -> Stripe:
     place = 0.0, variance / 4, math.hypot(a_place.doubt, b_place.doubt) / 2, (a_place.turn + b_place.turn) / 2
     record, points, used, seen = line_of(middles, tuple(frame), place, 0.0, blur)
     record[r.CONTRAST] = a.plan.sign * (a_side.contrast + b_side.contrast) / 2
-    profile, normal = np.hstack([side.profile for side in sides]), (-record[r.DY], record[r.DX])
-    profile[0] = np.hstack(
-        [(side.center - record[:2] + np.outer(side.profile[0], side.normal)) @ normal for side in sides]
-    )
-    details = Details(caliper.search, profile[:, profile[0].argsort()], blur, seen)
+    details = Details(caliper.search, _joint_profile(sides, record), blur, seen)
     centre = Measurement(record, Evidence(points, used, caliper.search.camera), details)
     width, taper = _width(centre, gaps, frame, Place(0.0, variance, a_place.doubt + b_place.doubt, 2 * place[-1]))
     record[r.WIDTH] = width.value
     return _stripe(centre, sides, width, width.value, taper)
+
+
+def _joint_profile(sides: list[Measurement], centre: Array) -> Array:
+    """Both sides' profiles, by distance from their centre line."""
+    profile = np.hstack([side.profile for side in sides])
+    places = np.vstack([side.center + np.outer(side.profile.distance, side.normal) for side in sides])
+    profile[0] = across(axis_of(centre), *places.T)
+    return profile[:, profile[0].argsort()]
 
 
 def _combined(first: Array, second: Array, a: float, b: float) -> Array:
@@ -155,10 +154,8 @@ def _width(centre: Measurement, gaps: Array, frame: Axis, place: Place) -> tuple
     record = line_of(gaps, tuple(frame), tuple(place), 1.0, centre.blur)[0].tolist()
     (x, y, dx, dy), middle = record[: r.START], Axis(*centre._record[: r.START].tolist())
     slope = (dy * frame.dx - dx * frame.dy) / (dx * frame.dx + dy * frame.dy)
-    position, cosine = (
-        along(frame, middle.x, middle.y) - along(frame, x, y),
-        middle.dx * frame.dx + middle.dy * frame.dy,
-    )
+    position = along(frame, middle.x, middle.y) - along(frame, x, y)
+    cosine = middle.dx * frame.dx + middle.dy * frame.dy
     size, std = (across(frame, x, y) + slope * position) * abs(cosine), math.sqrt(offset_variance(record, position))
     opening = math.copysign(2, cosine) * math.degrees(math.atan(slope / 2))
     taper = Estimate(opening, math.degrees(math.sqrt(record[r.ANGLE_VARIANCE])), record[r.DOF])

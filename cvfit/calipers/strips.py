@@ -130,8 +130,6 @@ def _cells(axis: tuple[float, ...], shape: tuple[int, int], width: int, height: 
             b = np.rint(b0 + slope * (a - a0)) + aside[k]
             u[i, k], v[i, k] = (a - a0) * da + (b - b0) * db, turn * ((b - b0) * da - (a - a0) * db)
             inside = (a >= 0) & (a < f64(a_size)) & (b >= 0) & (b < f64(b_size))
-            cells[i, k], outside = (
-                i64(a * f64(a_stride) + b * f64(b_stride) if inside else -1.0),
-                outside + (not inside),
-            )
+            cells[i, k] = i64(a * f64(a_stride) + b * f64(b_stride) if inside else -1.0)
+            outside += not inside
     return cells, u, v, outside

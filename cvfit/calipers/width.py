@@ -7,6 +7,7 @@ from typing import Any
 
 from cvfit.calipers.caliper import MARGINS, SHORTEST_GUIDE, Caliper
 from cvfit.calipers.edge import SEARCH, distinct
+from cvfit.calipers.neighbours import closest
 from cvfit.calipers.results import Measurements, Stripe
 from cvfit.calipers.search import Candidate
 from cvfit.calipers.stripes import measure_stripe
@@ -84,7 +85,7 @@ def measure_widths(
     caliper, found = Caliper.along(Source(image, mask, gamma, white_level, camera), start, end), []
     pairs = _pairs_in_band(caliper, _SEARCHES[-1] if search is None else search, choice("stroke", stroke, STROKES))
     if pairs and stroke == "auto":
-        bright = caliper.edges[nearest_pair(caliper.edges, pairs)[0]].contrast > 0
+        bright = caliper.edges[nearest_pair(caliper.edges, _outermost(pairs))[0]].contrast > 0
         pairs = [pair for pair in pairs if (caliper.edges[pair[0]].contrast > 0) == bright]
     for pair in _outermost(pairs):
         with contextlib.suppress(NoLineError):
@@ -151,9 +152,8 @@ def _pairs(caliper: Caliper, inside: list[int], kind: int) -> list[Pair]:
     for position, a in enumerate(inside):
         between = 0.0
         for b in inside[position + 1 :]:
-            ratio, gap = edges[b].contrast / edges[a].contrast, edges[b].offset - edges[a].offset
-            crossing = abs(edges[b].slope - edges[a].slope) * caliper.length / 2 > gap
-            if -_UNLIKE < ratio < -1 / _UNLIKE and between < _MARK * _contrast(edges, (a, b)) and not crossing:
+            facing = -_UNLIKE < edges[b].contrast / edges[a].contrast < -1 / _UNLIKE
+            if facing and between < _MARK * _contrast(edges, (a, b)) and closest(edges[a], edges[b]) >= 0:
                 pairs.append((a, b))
             between = max(between, abs(edges[b].contrast))
             if between > _MARK * abs(edges[a].contrast):

@@ -64,9 +64,9 @@ def test_the_search_lists_place_lean_contrast_and_blur():
     band = strip_of(
         lambda u, v: 100 * step(v + 22 - 0.1 * u) - 50 * step(v - 15, 3) + 8 * step(v - 35), reach=50, noise=2
     )
-    offsets, slopes, contrasts, blurs = np.transpose(find_candidates(band, 45))
+    offsets, leans, contrasts, blurs = np.transpose(find_candidates(band, 45))
     np.testing.assert_allclose(offsets, (-22, 15, 35), atol=0.4)
-    np.testing.assert_allclose(slopes, (0.1, 0, 0), atol=0.007)
+    np.testing.assert_allclose(leans, (8, 0, 0), atol=0.55)
     np.testing.assert_allclose(contrasts * band.exposure.span, (100, -50, 8), rtol=0.15)
     np.testing.assert_allclose(blurs, (1, 3, 1), atol=0.4)
 
@@ -102,6 +102,12 @@ def test_a_stretch_has_its_own_shift_gain_and_level():
     shifts = stretches["v"] - 0.2 * np.sin(stretches["u"] / 20)
     assert np.ptp(shifts) < 0.02
     np.testing.assert_allclose(stretches["gain"], 1 + 0.004 * stretches["u"], atol=0.01)
+
+
+def test_a_stretch_with_a_speck_counts_for_less():
+    strip, stretches, *_, curve = traced(lambda u, v: 100 * step(v) + 60 * (np.hypot(u - 2, v + 3) < 1), noise=1)
+    follow(strip.grid, stretches, curve, Window(-4.0, 4.0, 1.0), 0.0)
+    assert stretches["variance"][20] > 20 * np.median(stretches["variance"])
 
 
 @pytest.mark.parametrize(("texture", "low", "high"), [(0, 0.6, 0.85), (20, 0.95, 1.05)])

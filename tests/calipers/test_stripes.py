@@ -74,6 +74,14 @@ def test_sides_and_taper(rng, way, width, taper):
     assert stripe.profile.distance[0] < -width / 2 < width / 2 < stripe.profile.distance[-1]
 
 
+def test_a_wedge_has_the_width_of_its_middle(rng):
+    for stripe, truth in zip(
+        *stripes_of(rng, lambda u, v: 50 + 150 * bar(v, 8 + u / 20, 1.5), 4, noise=1), strict=True
+    ):
+        along = (stripe.center - truth.mean(axis=0)) @ (truth[1] - truth[0]) / 160
+        assert stripe.width == pytest.approx(8 + along / 20, abs=0.12)
+
+
 def test_a_width_has_its_own_freedom(rng):
     """A wavy wire of even width wanders, but its width does not."""
     (wire,), _ = stripes_of(rng, lambda u, v: 50 + 130 * bar(v - 0.3 * np.sin(u / 9), 14), 1)
@@ -103,7 +111,7 @@ def test_streaks_are_no_stripes_but_a_lone_mark_is_unless_a_search_is_given(rng)
 
 def test_a_weak_pin_between_strong_ones_is_listed(rng):
     image, guide = scenes.scene(rng, lambda u, v: 30 + 150 * bar(abs(v) - 18, 7) + 25 * bar(v, 7), noise=1)
-    assert cvfit.measure_widths(image, *guide).pitch[1:] == pytest.approx([18, 18], abs=0.05)
+    assert cvfit.measure_widths(image, *guide, stroke="bright").pitch[1:] == pytest.approx([18, 18], abs=0.05)
 
 
 def test_each_side_has_its_own_contrast(rng):
