@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.calipers.curve import Curve
+from cvfit.calipers.curve import DISTANCE, VALUE, Curve
 from cvfit.calipers.stretches import Window, settle, solve, span, sums_at, usual
 from cvfit.calipers.strips import Grid
-from cvfit.calipers.trace import FEWEST_STRETCHES, Trace
+from cvfit.calipers.trace import FEWEST_STRETCHES, Trace, core_of
 from cvfit.core.compiled import Array, kernel, step
 
 _STRIDE, _PIECES = 1.5, 3  # blurs between the places that are tried; pieces of a stretch, as a flaw may be shorter
@@ -21,12 +21,21 @@ _SPOILT = 0.25  # A stretch that is no cleaner may hold a narrow flaw beside its
 def find_flaws(found: Trace, stretches: Array, origin: float, low: float, high: float) -> bool:
     """For the step at `origin` and its window. Returns whether it stays lost between two trusted stretches."""
     plan, course, (heights, slopes, start, per_px) = found.plan, found.course, found.curve
-    if not plan.depth:
+    if not plan.depth or (stretches["clean"] * stretches["trust"]).min() > _SPOILT:
         return False
-    first = max(-plan.depth, plan.before.room - origin if origin <= 0 else -2 * origin)
-    last = min(plan.depth, plan.after.room - origin if origin >= 0 else -2 * origin)
+    first = -2 * origin if origin > 0 else -min(plan.depth, _clear(found, -1) + origin)
+    last = -2 * origin if origin < 0 else min(plan.depth, _clear(found, 1) - origin)
     curve, window = (heights, slopes, start - origin, per_px), (low, high, course.blur)
     return _find_again(tuple(found.strip.grid), stretches, curve, window, course.slope, (first, last))
+
+
+def _clear(found: Trace, heading: int) -> float:
+    """How far to one side no other edge runs beside the trusted stretches. The search takes a long chip for one."""
+    course, core = found.course, core_of(found.course.blur)
+    distances, values = heading * found.bins[::heading, DISTANCE], found.bins[::heading, VALUE]
+    flank = distances > course.half + core
+    other = distances[flank][np.abs(values[flank] - values[flank][:1]) > _MATCH * abs(course.rise) / 2]
+    return float(other[0] - core) if len(other) else math.inf
 
 
 @kernel

@@ -14,6 +14,7 @@ from cvfit.core.errors import NoLineError
 
 CROWDED = 4.0  # blurs between two steps: too few for either to reach its level
 PIXEL_BLUR, THINNEST = 0.6, 1.2  # px. What the pixels themselves do cannot be told from less blur, or less width.
+_CRAMPED = 0.75  # of its core: the least that a step needs to itself on either side
 _AGREE, _AGREE_ERRORS = 0.08, 10.0  # The steepest point is within these blurs, plus these errors, of a step's middle.
 # Doubts in blurs, fitted to rendered chamfers, shadows, gammas and clipping. The skew itself is no measure of the
 # first: 0.02 px of it can hide a second step 0.7 px away.
@@ -50,6 +51,8 @@ def place_edge(trace: Trace) -> tuple[Place, Shape]:
         plausible = resolved and fit.freedom is m.GAUSSIAN and fit.gap > 2 * max(course.blur, THINNEST)
     elif fit.clipped:  # What is left of it is steepest elsewhere.
         plausible = resolved and abs(place) < core_of(course.blur)
+    elif min(-trace.plan.before.end, trace.plan.after.end) < _CRAMPED * core_of(course.blur):  # It shows no level.
+        plausible = False
     else:
         plausible = abs(place) < min(_AGREE * course.blur + _AGREE_ERRORS * math.sqrt(variance), course.blur / 3)
     if fit.symmetric and plausible and contrast * course.rise > 0:

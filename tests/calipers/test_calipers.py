@@ -50,7 +50,7 @@ def test_a_burr_or_chip_is_left_out_and_reported(rng, size, length):
     assert defect.length == pytest.approx(length, abs=6)
 
 
-@pytest.mark.parametrize(("depth", "length"), [(7, 2.5), (25, 20), (60, 20)])
+@pytest.mark.parametrize(("depth", "length"), [(7, 2.5), (9, 55), (25, 20), (60, 20)])
 def test_deep_and_narrow_flaws_are_found_or_are_gaps(rng, depth, length):
     def paint(u, v):
         return ndimage.gaussian_filter(60 + 120 * step(v - depth * (abs(u) < length / 2), 0.3), 0.8)
