@@ -1,12 +1,12 @@
 """Choosing the model of a trace's profile: its window, its optics and its sensor."""
 
-import itertools
 import math
+import operator
 
 import numpy as np
 
 from cvfit.calipers import model as m
-from cvfit.calipers.curve import DISTANCE
+from cvfit.calipers.curve import DISTANCE, WEIGHT
 from cvfit.calipers.trace import Trace, core_of, flank_of
 from cvfit.core.compiled import Array
 
@@ -18,6 +18,7 @@ _RESOLVED = 0.12  # A step that is hidden by a neighbour or by clipping is known
 _QUIETEST = 0.001  # of the strip's range, as rounding to 8 bits is. The model is no more exact.
 _SHOWN = 0.12  # of the contrast: the middle of a clipped step must be this far inside what the sensor shows
 _DRAWN = 0.7  # of a row's pixels equal to the next: more than any noise leaves
+_FLANKED = 0.25  # Flanks with less of the weight are busy, and have hardly counted already.
 _UNCLIPPED = 0.3  # At least this share of a step's core shows noise.
 
 
@@ -31,12 +32,12 @@ class Fit:
         first, last = len(trace.plan.before.steps), len(steps) - len(trace.plan.after.steps)
         self.p, self.own = p.tolist(), range(m.STEPS + 2 * first, m.STEPS + 2 * last, 2)
         self.skews = skews.tolist()[first:last]
-        self.skew = max(
-            *map(abs, self.skews), abs(sum(self.skews)) / math.sqrt(last - first)
-        )  # Gamma skews both sides.
+        alike = abs(sum(self.skews)) / math.sqrt(last - first)  # A gamma skews both sides.
+        self.skew = max(abs(self.skews[0]), abs(self.skews[-1]), alike)
         self.misfit = misfit / abs(trace.course.rise)
         self.follows, self.clipped = self.misfit < _MISFIT, sensor.ceiling < math.inf or sensor.floor > -math.inf
-        self.gap = min([math.inf] + [b - a for a, b in itertools.pairwise(self.p[m.STEPS + m.PLACE :: 2])])
+        places = self.p[m.STEPS + m.PLACE :: 2]
+        self.gap = min(map(operator.sub, places[1:], places), default=math.inf)
         self.symmetric = False
 
     @property
@@ -46,7 +47,8 @@ class Fit:
 
     @property
     def resolved(self) -> bool:
-        return all(self.covariance.item(k, k) < (_RESOLVED * self.p[k]) ** 2 for k in self.own)
+        a, b, variance = self.own[0], self.own[-1], self.covariance.item
+        return variance(a, a) < (_RESOLVED * self.p[a]) ** 2 and variance(b, b) < (_RESOLVED * self.p[b]) ** 2
 
     @property
     def shown(self) -> bool:
@@ -69,18 +71,20 @@ def best_fit(trace: Trace) -> Fit:
     own = [(1.0, -course.half), (-1.0, course.half)] if course.half else [(1.0, 0.0)]
     shares, core = [*reversed(before.steps), *own, *after.steps], core_of(course.blur)
     steps, least = np.array([(share * course.rise, place) for share, place in shares]), course.half + core / 2
-    for with_flanks in (True, False):
+    for with_flanks, most_skew in ((True, LOPSIDED), (False, _SUSPECT)):  # A second try is judged harder.
         reach = flank_of(course.blur) if with_flanks else core + 1
         low = min(max(shares[0][1] - reach, before.end), -least)
         high = max(min(shares[-1][1] + reach, after.end), least)
         start, end = trace.bins[:, DISTANCE].searchsorted((low, high)).tolist()
         for sensor in _sensors(trace, with_flanks):
             fit = _simplest(trace, trace.bins[start:end], steps, sensor)
-            fit.symmetric = fit.follows and fit.skew < (
-                LOPSIDED if with_flanks else _SUSPECT
-            )  # A second try is harder.
+            fit.symmetric = fit.follows and fit.skew < most_skew
             if fit.symmetric:
                 return fit
+        distances, weights = fit.bins[:, DISTANCE], fit.bins[:, WEIGHT]
+        in_flanks = (distances < shares[0][1] - core - 1) | (distances > shares[-1][1] + core + 1)
+        if not fit.follows and weights @ in_flanks < _FLANKED * weights.sum():
+            break
     return fit
 
 
@@ -103,9 +107,8 @@ def _sensors(trace: Trace, with_flanks: bool) -> list[m.Sensor]:
     if not exposure.clipped:
         return [linear]
     values = trace.strip.grid.values
-    noisy = np.count_nonzero((values > exposure.floor) & (values < exposure.ceiling)) / np.count_nonzero(
-        ~np.isnan(values)
-    )
+    shown = (values > exposure.floor) & (values < exposure.ceiling)
+    noisy = np.count_nonzero(shown) / np.count_nonzero(~np.isnan(values))
     clipping = m.Sensor(-math.inf, exposure.floor, exposure.ceiling, noise / math.sqrt(max(noisy, _UNCLIPPED)))
     flat = values[:, [0, -1, values.shape[1] // 2 if trace.course.half > core_of(trace.course.blur) else 0]]
     drawn = (np.abs(np.diff(flat, axis=0)) > _QUIETEST / 2).mean(axis=0).max() < 1 - _DRAWN

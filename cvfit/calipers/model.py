@@ -8,6 +8,7 @@ The shape mixes Gaussian steps of four widths, so it fits defocus, sharpening an
 """
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from cvfit.core.solving import dot, invert_in_place
 
 LEVEL, TILT, FADE, LOG_BLUR, MIX = range(5)  # The parameters. After the mix come each step's two.
 _WIDTHS = (0.55, 1.7, 3.0)  # of the mixed-in steps, in blurs
+_STEEPER = [1 / width - 1 for width in _WIDTHS]
 STEPS = MIX + len(_WIDTHS)
 CONTRAST, PLACE = range(2)
 # How far parameters may be from their starts, as standard deviations. They matter only where the pixels are silent.
@@ -247,7 +249,5 @@ def predict(distances: Array, p: Array) -> Array:
 
 def blur_of(p: list[float]) -> float:
     """Of the Gaussian step that is as steep as the shape."""
-    steepness = 1.0
-    for mix, width in zip(p[MIX:], _WIDTHS, strict=False):
-        steepness += mix * (1 / width - 1)
+    steepness = 1 + sum(map(operator.mul, p[MIX:STEPS], _STEEPER))
     return math.exp(p[LOG_BLUR]) / steepness if steepness > 0 else math.nan

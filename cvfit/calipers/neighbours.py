@@ -10,7 +10,8 @@ from cvfit.calipers.trace import Beside, core_of
 _HALO = 0.3  # of an edge: the most that sharpening leaves right beside it, facing the other way
 _TAIL, _PIXELS = 4.0, 3.0  # Sharpening and glow carry an edge this many blurs, and two of them this many px more.
 _SLIGHT = 0.1  # of an edge: a weaker neighbour is texture on its flank
-_LEAN_ERROR = 0.3  # px, of the search
+_LEAN_ERROR = 0.05  # px, of the search on clean edges
+_LEAST_SEEN = 0.3  # of a wedge: close edges lean each other, so the search sees only a part of it
 _MOST_JOINT = 2  # neighbours in the model, on each side
 _NOTHING = {heading: Beside(heading * math.inf, heading * math.inf) for heading in (-1, 1)}
 
@@ -52,6 +53,8 @@ def closest(first: Candidate, second: Candidate) -> float:
 
 def beside(edges: list[Candidate], heading: int, view: Viewpoint) -> Beside:
     """What lies beyond the first of these edges, which are in order from it."""
+    if len(edges) == 1:
+        return _NOTHING[heading]
     chain, count = [edges[0], *[edge for edge in edges[1:] if abs(edge.contrast) > _SLIGHT * abs(view.unit)]], 1
     if len(chain) == 1:
         return _NOTHING[heading]
@@ -81,7 +84,12 @@ def _joins(edge: Candidate, other: Candidate) -> bool:
 
 
 def _pull(edge: Candidate, other: Candidate) -> float:
-    """How far a neighbour that is not parallel may lean an edge whose core it reaches into."""
-    depth = max(core_of(_blur(edge)) + _blur(other) - max(closest(edge, other), 0.0), 0.0) / (_TAIL * _blur(other))
-    share = min(2 * depth**2, 1.0) * other.contrast**2 / (edge.contrast**2 + other.contrast**2)
-    return share * max(abs(edge.lean - other.lean) - _LEAN_ERROR, 0.0)
+    """How far a neighbour that is not parallel may lean an edge. The end where it is closer counts for more."""
+    gap, wedge = abs(edge.offset - other.offset), abs(edge.lean - other.lean)
+    share = _in_core(edge, other, gap - wedge / 4) / (1 + abs(edge.contrast / other.contrast))
+    return share * max(wedge - _LEAN_ERROR, 0.0) / max(1 - _in_core(edge, other, gap), _LEAST_SEEN)
+
+
+def _in_core(edge: Candidate, other: Candidate, gap: float) -> float:
+    """The share of a neighbour's rise that lies in the pixels of an edge's core."""
+    return math.erfc((gap - core_of(_blur(edge)) - 0.5) / _blur(other) / math.sqrt(2)) / 2

@@ -22,6 +22,7 @@ class Slopes(NamedTuple):
     free: Array  # 0 there, and where an edge was found already
     lean: int  # the greatest tilt
     unlike: int  # so many parts are long enough to differ from the next in fine grain
+    phases: Array  # for each part, how far its rows truly lie from their numbers
     path: Array  # for each part, where in the tables the present path through row 0 is
 
 
@@ -124,6 +125,6 @@ def finer_tilt(slopes: Slopes, row: int, tilt: int) -> float:
             known[place - 1] + known[place + 1] - 2 * known[place],
         )
         if not math.isnan(curvature):
-            rise += lever * (slope + curvature * (slopes.lean + row + tilt * lever - place))
+            rise += lever * (slope + curvature * (slopes.lean + row + tilt * lever - slopes.phases[part] - place))
             bend += lever * lever * curvature
     return tilt - min(max(rise / bend, -0.5), 0.5) if bend else tilt

@@ -235,7 +235,6 @@ def table_of(items: Sequence[Line], camera: Camera | None) -> tuple[Array, Evide
 
 def unmeasured(search: Search) -> Measurement:
     """The row that is not `valid`."""
-
     record, none = np.full(r.SIZE, math.nan), np.empty(0, bool)
     record[r.COUNT], record[r.METHOD] = 0, r.TLS
     return Measurement(

@@ -47,17 +47,21 @@ def find_candidates(band: Strip, search: float) -> list[Candidate]:
     lean = min(search, _STEEPEST * band.length / 2) / pitch
     parts = min(max(round(band.length / _PART), round(lean / 2), _FEWEST_PARTS), _MOST_PARTS, len(values))
     unlike = max(min(round(_PART * parts / band.length), parts // _FEWEST_PARTS), 1)
-    found = sorted(_at_every_scale(values, parts, unlike, lean).tolist())
+    found = sorted(_at_every_scale(values, band.grid.v, pitch, parts, unlike, lean).tolist())
     return [Candidate(v * pitch, tilt * pitch, contrast, blur * pitch) for v, tilt, contrast, blur in found]
 
 
 @kernel
-def _at_every_scale(values: Array, parts: int, unlike: int, lean: float) -> Array:
+def _at_every_scale(values: Array, v: Array, pitch: float, parts: int, unlike: int, lean: float) -> Array:
     """Each edge's place, tilt, contrast and blur, in rows."""
     scans, rows = values.shape
     sums, counts = np.zeros((parts, rows), np.float32), np.zeros((parts, rows), np.float32)
+    phases = np.zeros(parts)
     for part in range(parts):
-        add_up(values[part * scans // parts : (part + 1) * scans // parts], sums[part], counts[part])
+        start, end = part * scans // parts, (part + 1) * scans // parts
+        add_up(values[start:end], sums[part], counts[part])
+        for i in range(start, end):
+            phases[part] += v[i, rows // 2] / pitch / (end - start)
     taken, found, count, size = np.zeros((parts, rows), np.bool_), np.empty((rows, 4)), 0, 1
     path, scratch = np.empty(parts, np.int64), np.empty(paths.NOISE_SAMPLES + parts)
     least = 0.0
@@ -65,7 +69,7 @@ def _at_every_scale(values: Array, parts: int, unlike: int, lean: float) -> Arra
         own, tilts = rows // size, math.ceil(lean / size)
         wide = parts, own + 2 * tilts
         slopes, work = (
-            Slopes(np.zeros(wide, np.float32), np.zeros(wide, np.float32), tilts, unlike, path),
+            Slopes(np.zeros(wide, np.float32), np.zeros(wide, np.float32), tilts, unlike, phases, path),
             np.zeros((5, own), np.float32),
         )
         paths.differentiate(sums, counts, taken, work[0], slopes)
@@ -74,6 +78,8 @@ def _at_every_scale(values: Array, parts: int, unlike: int, lean: float) -> Arra
             least = max(least, _QUIETEST * abs(edge[2]))
             edge[0], edge[1], edge[3] = size * (edge[0] + 0.5) - 0.5 - rows // 2, size * edge[1], size * edge[3]
         size *= _COARSER
+        for part in range(parts):
+            phases[part] /= _COARSER
         _coarsen(sums, counts, taken, rows // size)
     return found[:count]
 

@@ -103,7 +103,7 @@ class Source:
 
 def _take(pixels: Array, cells: Array) -> Array:
     if pixels.flags.c_contiguous:
-        return pixels.reshape(-1, pixels.shape[2]).take(cells, axis=0)
+        return pixels.reshape(-1, pixels.shape[2]).take(cells, 0, None, "wrap")
     return pixels[np.divmod(cells, pixels.shape[1])]
 
 

@@ -16,7 +16,7 @@ FEWEST_STRETCHES = 3
 _STRETCH = 3.5  # px, or one blur if that is more
 _NOISIEST = 0.25  # blurs. Stretches grow until they place the edge this well, as the fit is linear only so far.
 _MOST_ROUNDS, _MOST_READS = 8, 4
-_SETTLED, _STALE = 0.1, 3.0  # A profile stands if its stretches changed by less: in blurs; in its own noises.
+_SETTLED, _STALE = 0.1, 5.0  # A profile stands if its stretches changed by less: in blurs; in its own noises.
 _LIGHT_NOISE = 8.0  # over a stretch's pixels: the variance of its gain and level, for a noise of one rise
 _SHORT_FLANK = 1.3  # A strip serves unless its flanks should have been this much wider.
 _LEAST_ROOM = 1.5  # px for a step, however close the next
@@ -90,8 +90,9 @@ def frame_along(guide: Axis, offset: float, slope: float, u: float = 0.0) -> Axi
 def trace(source: Source, frame: Axis, plan: Plan, hue: Any) -> Trace:
     """Follow the edge on a strip along it. That is read again if the edge turns out to be elsewhere, or softer."""
     length, sign, blur, half, count, depth, before, after = plan
+    farthest = max(half + depth, -before.farthest, after.farthest)
     for _ in range(_MOST_READS):
-        reach = max(half + flank_of(blur), max(half + depth, -before.farthest, after.farthest) + core_of(blur))
+        reach = max(half + flank_of(blur), farthest + core_of(blur))
         strip = source.strip(frame, length, reach, hue)
         rounds = 2 if strip.exposure.clipped else 1  # The first profile is a little smeared, which rounds a kink.
         limits = before.room, after.room, before.farthest, after.farthest, rounds

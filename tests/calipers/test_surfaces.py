@@ -107,9 +107,17 @@ def test_gamma_is_undone_or_doubted(rng):
     assert (np.abs(errors) < bars).all()
 
 
-def test_a_wedge_widens_the_angles_bar(rng):
-    for line, truth in measured(rng, lambda u, v: 60 + 100 * step(v) - 60 * step(v - 5 - 0.02 * u), 10):
-        assert line.angle_to(cvfit.fit_line(truth)).value < 2.5 * line.angle_std < 0.5
+@pytest.mark.parametrize(
+    ("gap", "wedge", "contrast"), [(5, 0.02, -60), (5, 0.005, -60), (3, 0.008, -60), (5, 0.01, 50)]
+)
+def test_a_wedge_widens_the_angles_bar(rng, gap, wedge, contrast):
+    for line, truth in measured(rng, lambda u, v: 60 + 100 * step(v) + contrast * step(v - gap - wedge * u), 10):
+        assert line.angle_to(cvfit.fit_line(truth)).value < 2.5 * line.angle_std < 3 * np.degrees(wedge)
+
+
+def test_a_parallel_neighbour_leaves_the_angles_bar_narrow(rng):
+    bars = [line.angle_std for line, _ in measured(rng, lambda u, v: 60 + 100 * step(v) - 60 * step(v - 4), 10)]
+    assert np.median(bars) < 0.006  # The bound for an edge alone is 0.003.
 
 
 def test_faint_edges_reach_the_bound(rng):
