@@ -51,7 +51,7 @@ def announce_compiling() -> None:
 
     def once() -> None:
         on_compile.clear()
-        say("compiling for this machine. This happens once for each kind of job, and takes about 15 s.")
+        say("compiling for this machine. This happens once for each kind of job, and takes 15 to 20 s.")
 
     on_compile[:] = [once] if sys.stderr.isatty() else []
 
