@@ -8,6 +8,7 @@ import numpy as np
 from cvfit.calipers.curve import DISTANCE, VALUE
 from cvfit.calipers.placing import Place, Shape
 from cvfit.calipers.results import HIDDEN, LOST, SEEN, Details, Measurement, Search
+from cvfit.calipers.stretches import TRUSTED
 from cvfit.calipers.strips import Strip
 from cvfit.core.compiled import Array, kernel, step
 from cvfit.geometry import record as r
@@ -35,7 +36,7 @@ def line_of(stretches: Array, axis: Any, place: Any, side: float, blur: float) -
     for k in range(count):
         s = stretches[k]
         points[k, 0], points[k, 1], _, _ = from_frame(frame, Axis(s.u, s.v + own.distance, 1.0, 0.0))
-        weights[k], used[k] = s.weight, s.trust >= 0.5
+        weights[k], used[k] = s.weight, s.trust >= TRUSTED
         seen[k] = SEEN if s.variance < math.inf else HIDDEN if s.hidden else LOST
     sums = survey(points, weights, frame).moments
     line = from_frame(frame, principal_axis(sums))

@@ -53,10 +53,8 @@ def place_bar(trace: Trace) -> Bar:
     flat_top, modelled = blurs > OVERLAPPING, follows and fit.resolved and fit.shown
     if modelled and (fit.symmetric if flat_top else _wider_than_a_line(fit, fwhm)):
         doubt = model_doubt(fit, course) if fit.symmetric else steepest_doubt(fit, course)
-        width, shape = (
-            Place(last - first, fit.variance(-1, 1), 2 * doubt),
-            Shape((rise - fall) / 2, model_blur(fit, course), fit),
-        )
+        width = Place(last - first, fit.variance(-1, 1), 2 * doubt)
+        shape = Shape((rise - fall) / 2, model_blur(fit, course), fit)
         return Bar(centre, width, fwhm, shape, (rise, fall), 1.0 if flat_top else _response(fit, course))
     apart = flat_top or (blurs > CROWDED and not follows)  # Then each side is where it is steepest.
     width = Place(2 * course.half if apart else math.nan, 0.0, 2 * steepest_doubt(fit, course))

@@ -72,12 +72,8 @@ def steady_by_flank(grid: Grid, stretches: Array, cells: Array, low: float, high
             s = stretches[k]
             sizes[used], used = abs(means[k] - s.level - s.gain * height), used + 1
             expected += noise**2 * (_leverage(_sums_of(s), height) + 1 / pixels[k])
-    limit, squares, trend, spread = (
-        _STRAY * max(robust_scale(sizes[:used], 0), math.sqrt(expected / f64(used))),
-        0.0,
-        0.0,
-        0.0,
-    )
+    limit = _STRAY * max(robust_scale(sizes[:used], 0), math.sqrt(expected / f64(used)))
+    squares = trend = spread = 0.0
     for k in range(count):
         s = stretches[k]
         surprise = means[k] - s.level - s.gain * height

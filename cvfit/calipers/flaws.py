@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cvfit.calipers.curve import DISTANCE, VALUE, Curve
-from cvfit.calipers.stretches import Window, settle, solve, span, sums_at, usual
+from cvfit.calipers.stretches import TRUSTED, Window, settle, solve, span, sums_at, usual
 from cvfit.calipers.strips import Grid
 from cvfit.calipers.trace import FEWEST_STRETCHES, Trace, core_of
 from cvfit.core.compiled import Array, kernel, step
@@ -40,22 +40,17 @@ def _clear(found: Trace, heading: int) -> float:
 
 @kernel
 def _find_again(pixels: Any, stretches: Array, table: Any, frame: Any, slope: float, depths: Any) -> bool:
-    grid, curve, window, piece, spare = (
-        Grid(*pixels),
-        Curve(*table),
-        Window(*frame),
-        stretches[:1].copy(),
-        -FEWEST_STRETCHES,
-    )
+    grid, curve, window, piece = Grid(*pixels), Curve(*table), Window(*frame), stretches[:1].copy()
     gain, variance = usual(stretches, np.empty(len(stretches)))
+    spare = -FEWEST_STRETCHES  # trusted stretches that the line can do without
     for s in stretches:
-        spare += s.trust >= 0.5
-    begun = lost = gap = False
+        spare += s.trust >= TRUSTED
+    begun = lost = gap = False  # a trusted stretch was met; a lost one after it; and a trusted one after that
     for s in stretches:
         if not s.hidden and (not s.trust or (s.clean < _SPOILT and spare > 0)):
             off, u, v, own = _farthest(grid, s, piece[0], curve, window, slope, (*depths, gain, variance))
             if not s.trust or off > window.blur:
-                spare -= s.trust >= 0.5
+                spare -= s.trust >= TRUSTED
                 s.u, s.v, s.variance, s.trust, s.weight = u, v, own, 0.0, 0.0
         if s.trust:
             begun, gap = True, gap or lost

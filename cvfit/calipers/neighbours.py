@@ -53,8 +53,6 @@ def closest(first: Candidate, second: Candidate) -> float:
 
 def beside(edges: list[Candidate], heading: int, view: Viewpoint) -> Beside:
     """What lies beyond the first of these edges, which are in order from it."""
-    if len(edges) == 1:
-        return _NOTHING[heading]
     chain, count = [edges[0], *[edge for edge in edges[1:] if abs(edge.contrast) > _SLIGHT * abs(view.unit)]], 1
     if len(chain) == 1:
         return _NOTHING[heading]

@@ -120,10 +120,8 @@ def finer_tilt(slopes: Slopes, row: int, tilt: int) -> float:
     for part in range(len(slopes.path)):
         lever, known = _position(part, len(slopes.path)), slopes.known[part]
         place = min(max(row + slopes.path[part], 1), len(known) - 2)
-        slope, curvature = (
-            (known[place + 1] - known[place - 1]) / 2,
-            known[place - 1] + known[place + 1] - 2 * known[place],
-        )
+        slope = (known[place + 1] - known[place - 1]) / 2
+        curvature = known[place - 1] + known[place + 1] - 2 * known[place]
         if not math.isnan(curvature):
             rise += lever * (slope + curvature * (slopes.lean + row + tilt * lever - slopes.phases[part] - place))
             bend += lever * lever * curvature

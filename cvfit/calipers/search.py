@@ -68,10 +68,8 @@ def _at_every_scale(values: Array, v: Array, pitch: float, parts: int, unlike: i
     while size == 1 or rows // size >= _FEWEST_ROWS:
         own, tilts = rows // size, math.ceil(lean / size)
         wide = parts, own + 2 * tilts
-        slopes, work = (
-            Slopes(np.zeros(wide, np.float32), np.zeros(wide, np.float32), tilts, unlike, phases, path),
-            np.zeros((5, own), np.float32),
-        )
+        slopes = Slopes(np.zeros(wide, np.float32), np.zeros(wide, np.float32), tilts, unlike, phases, path)
+        work = np.zeros((5, own), np.float32)  # the paths' totals, and the best sum and tilt of either sign
         paths.differentiate(sums, counts, taken, work[0], slopes)
         first, count = count, count + _peel(slopes, least, taken, work, scratch, found[count:])
         for edge in found[first:count]:

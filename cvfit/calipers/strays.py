@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cvfit.calipers.stretches import TRUSTED
 from cvfit.core.compiled import Array, kernel, step
 from cvfit.core.order import median
 from cvfit.core.statistics import robust_scale
@@ -100,6 +101,6 @@ def line_through(
         convex = False
     trusted = 0
     for s in stretches:
-        s.at, trusted = offset + slope * s.u, trusted + (s.trust >= 0.5)
+        s.at, trusted = offset + slope * s.u, trusted + (s.trust >= TRUSTED)
         s.at += s.trust * rough / (rough + s.variance) * (s.v - s.at)
     return offset, slope, trusted

@@ -32,6 +32,7 @@ STRETCH = np.dtype(
         ("sums", float, 10),  # the fields of `Sums`
     ]
 )
+TRUSTED = 0.5  # A stretch with this much trust counts as used, and one with less as a stray.
 _UNKNOWNS = 3
 _LINEAR, _MOST_MOVES = 0.3, 4  # blurs within which a shift is linear in the pixels; tries to get that near
 _BRIGHT, _FADED = 0.75, 0.15  # An edge is gone where its gain is this share of this quantile of the gains.

@@ -13,7 +13,7 @@ from cvfit.calipers.neighbours import overlap
 from cvfit.calipers.placing import ClippedError, Place
 from cvfit.calipers.results import Details, Measurement, Sizes, Stripe
 from cvfit.calipers.strays import line_through
-from cvfit.calipers.stretches import Window, follow
+from cvfit.calipers.stretches import TRUSTED, Window, follow
 from cvfit.calipers.trace import FEWEST_STRETCHES, Trace, core_of, frame_along, trace
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
@@ -55,7 +55,7 @@ def _narrow(caliper: Caliper, first: int, last: int) -> Stripe:
     found.stretches["variance"][lost] = (before["variance"] + after["variance"])[lost] / 4
     centre = measurement(found.stretches, found.strip, bar.centre, bar.shape, search, 0.0)
     gaps = _combined(before, after, -1, 1)
-    if math.isnan(before_slope + after_slope) or np.count_nonzero(gaps["trust"] >= 0.5) < FEWEST_STRETCHES:
+    if math.isnan(before_slope + after_slope) or np.count_nonzero(gaps["trust"] >= TRUSTED) < FEWEST_STRETCHES:
         width, taper = Estimate(size, math.sqrt(bar.width.variance + bar.width.doubt**2), centre.dof), _UNKNOWN
     else:
         width, taper = _width(centre, gaps, found.strip.frame, bar.width._replace(distance=0.0))
@@ -116,7 +116,7 @@ def _wide(caliper: Caliper, first: int, last: int) -> Stripe:
         x, y = side._evidence.points.T
         found.stretches["u"], found.stretches["v"] = along(frame, x, y), across(frame, x, y)
     middles, gaps = (_combined(a.stretches[:count], b.stretches[:count], *terms) for terms in ((0.5, 0.5), (-1, 1)))
-    if np.count_nonzero(middles["trust"] >= 0.5) < FEWEST_STRETCHES:
+    if np.count_nonzero(middles["trust"] >= TRUSTED) < FEWEST_STRETCHES:
         raise NoLineError("the stripe's two sides are not both clean anywhere along the guide")
     variance, blur = a_place.variance + b_place.variance, (a_side.blur + b_side.blur) / 2
     place = 0.0, variance / 4, math.hypot(a_place.doubt, b_place.doubt) / 2, (a_place.turn + b_place.turn) / 2
