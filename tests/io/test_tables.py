@@ -1,5 +1,3 @@
-import contextlib
-
 import numpy as np
 import openpyxl
 import pytest
@@ -7,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cvfit
-from cvfit.inspection.recipes import read_recipe
+from cvfit.io.tables import bulk, rows
+from cvfit.io.tables.read import Table
 
 POINTS = [[0, 1.5], [-1, 2], [2, 1234.5]]
 SAME = {
@@ -21,6 +20,17 @@ SAME = {
     "units between spaces": "t (s) v (m)\n0 1,5\n\N{MINUS SIGN}1 2\n2 1234,5\n",
     "padded": "a , b ,\n 0 , 1.5 ,\n-1 , 2 ,\n 2 , 1234.5 ,\n",
     "from pandas": ",a,b\n0,0,1.5\n1,-1,2\n2,2,1234.5\n",
+    "units as dashes": "id,x,y\n-,-,-\na,0,1.5\nb,-1,2\nc,2,1234.5\n",
+    "some units as dashes": "a;b\n[-];\N{EN DASH}\n0;1,5\n-1;2\n2;1234,5\n",
+    "a rule below the header": "a b\n--- ---\n0 1.5\n-1 2\n2 1234.5\n",
+    "signed ids": "id,x,y\n#A1,0,1.5\n%RH,-1,2\n//c,2,1234.5\n",
+    "a signed id first, and no header": "#A1,0,1.5\nb,-1,2\nc,2,1234.5\n",
+    "a signed id among numbers": "id x y\n1 0 1.5\n#2b -1 2\n3 2 1234.5\n",
+    "a sign alone": "unit,x,y\n%,0,1.5\n#,-1,2\nmm,2,1234.5\n",
+    "comments": "#points 3\nx,y\n0,1.5\n# 7,7\n#note\n-1,2\n% a, b\n####\n2,1234.5\n#Total,1238\n",
+    "a note above no header": "#points 3\n0 1.5\n-1 2\n2 1234.5\n",
+    "from pandas, without names": ",0,1\n0,0,1.5\n1,-1,2\n2,2,1234.5\n",
+    "a quote that is never closed": 'n,x,y\n"a,0,1.5\nb,-1,2\n"c,2,1234.5\n',
     "grouped": "x\ty\n0\t1.5\n-1\t2\n2\t1,234.5\n",
 }
 
@@ -57,6 +67,15 @@ def test_names_in_any_encoding(read, encoding):
         ("a,b,c\n0,1,2\n1,2,3\n", "--columns.*a, b, c"),
         ("x\ty\n1,234\t2\n2,345\t3\n", "--decimal"),
         ("id,x,y\na,0,1\nb,1,2\nTotal,1,3\n", "row 4 is a summary"),
+        ("x,y\n0,1\n#DIV/0!,#N/A\n2,3\n", "row 3, column x: '#DIV/0!'"),
+        ("x;y\n#WERT!;#NV\n0;1\n2;3\n", "row 2, column x: '#WERT!'"),
+        ("x,y\n0,1\n#REF!,\n2,3\n", "row 3, column x"),
+        ("x,y\n0,1\n#1.5,2\n2,3\n", "row 3, column x.*a comment has a space"),
+        ("id,x,y\na,0,1\n#b,1,\nc,2,3\n", "row 3, column y: the cell is empty"),
+        ("id,x,y\na,0,1\n% RH,1,2\nc,2,3\n", "row 3 .*a comment or a point"),
+        ("id,n,x,y\na,5\nb,1,1,2\nc,2,2,3\n", "row 2, column x: the cell is empty"),
+        ("x;y\n950;1\n1,234;2\n2,468;3\n", "row 3: the comma in 1,234.*--decimal"),
+        ("x;y\n950;1\n1.234;2\n2.468;3\n", "row 3: the point in 1.234.*--decimal"),
         ("x,y\n", "no rows"),
         ("", "no rows"),
     ],
@@ -69,6 +88,112 @@ def test_nothing_is_dropped_silently(read, text, cause):
 def test_thousands_follow_the_tables_decimal_mark(read):
     assert read("x;y\n1.234;0,5\n12;1,250\n") == [[1234, 0.5], [12, 1.25]]
     assert read("x\ty\n1,234\t2\n5\t3\n", decimal=".") == [[1234, 2], [5, 3]]
+
+
+def test_any_column_or_late_row_may_show_the_decimal_mark(read):
+    assert read("x;y;z\n950;1;0,5\n1,234;2;1\n") == [[950, 1], [1.234, 2]]
+    assert read("x;y\n1,234;2,468\n3,702;4,936\n") == [[1.234, 2.468], [3.702, 4.936]]
+    assert read("x\ty\n" + "1.234\t2\n" * 50_000 + "5\t2,5\n") == [[1234, 2]] * 50_000 + [[5, 2.5]]
+
+
+def test_positions_and_names_give_the_same_rows(read):
+    text, points = "sample,conc,signal\nblank,1,2\n1,2,3\n2,3,5.9\n", [[1, 2], [2, 3], [3, 5.9]]
+    assert read(text, columns="2,3") == read(text, columns="conc,signal") == read(text, columns=[1, 2]) == points
+
+
+def test_a_header_of_numbers_is_never_a_point(read):
+    text = "t,45,90\n1,2,3\n2,4,6\n"
+    assert read(text, columns="45,90") == [[2, 3], [4, 6]]
+    with pytest.raises(ValueError, match=r"row 1 .* a header or a point"):
+        read(text, columns="2,3")
+
+
+@pytest.fixture
+def read_sheet(tmp_path):
+    def reader(*cells, **options):
+        book = openpyxl.Workbook()
+        for row in (("x", "y"), *cells):
+            book.active.append(row)
+        book.save(tmp_path / "t.xlsx")
+        return cvfit.read_points(tmp_path / "t.xlsx", **options).tolist()
+
+    return reader
+
+
+def test_a_workbooks_numbers_never_go_through_text(read_sheet):
+    typed = [[1, 1.234], [2, 2.5], [3, 3.751]]
+    assert read_sheet(*typed, decimal=",") == read_sheet(typed[0], (2, "2,5"), typed[2]) == typed
+    with pytest.raises(ValueError, match="row 3: the comma"):  # Typed numbers say nothing of how text is written.
+        read_sheet((1, 2.5), (2, "1,234"))
+
+
+@pytest.mark.parametrize(("row", "cause"), [(("#DIV/0!", "#N/A"), "'#DIV/0!'"), ((True, 2), "'True'")])
+def test_a_workbooks_other_cells_are_named(read_sheet, row, cause):
+    with pytest.raises(ValueError, match=f"row 3, column x: {cause}"):
+        read_sheet((1, 1), row, (3, 3), (4, 4))
+
+
+ODD_ROWS = [
+    *(
+        "",
+        "|",
+        "||",
+        "# note",
+        "# 1|2|3",
+        "#a|1|2",
+        "#note||",
+        "%|1|2",
+        '"#a"|1|2',
+        "#N/A|1|2",
+        "a|1",
+        "a||2",
+        "a|1|2|",
+    ),
+    *("a|1|2|3", "a|1|2|note", '"a|b"|1|2', '"a\nb"|1|2', '"a|1|2', 'a"|1|2', ' "a" | "1" |2 ', '""|1|2', "Total|1|2"),
+    *(
+        f"a|{cell}|2"
+        for cell in ("nan", "inf", "1e999", "+1", "1.234", "1,234", "1,5", "1.5", "1_0", "0x10", "1.", "-")
+    ),
+]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " ", "   "])
+def test_a_long_table_reads_as_it_does_row_by_row(tmp_path, monkeypatch, rng, separator):
+    def outcome(worth, job):
+        monkeypatch.setattr(bulk, "_WORTH_IMPORTING", worth)
+        try:
+            return repr(job(Table(tmp_path / "t.csv", "xy")))
+        except ValueError as error:
+            return str(error)
+
+    def spy(*arguments):
+        in_bulk.append((table := real(*arguments)) is not None)
+        return table
+
+    in_bulk, real = [], bulk._read
+    for name, value in (("_BLOCK", 500), ("_SHARE", 200), ("_SMALLEST", 60), ("_read", spy)):
+        monkeypatch.setattr(bulk, name, value)
+    monkeypatch.setattr(rows, "_SAMPLE_BYTES", 100)
+    for odd in ODD_ROWS:
+        form, mark = rng.choice(["%.0f", "%.2f", "%.3f"]), rng.choice([".", "." if separator == "," else ","])
+        lines = [
+            f"p{k}|{form % x}|{form % y}".replace(".", mark) for k, (x, y) in enumerate(rng.normal(0, 99, (99, 2)))
+        ]
+        lines.insert(rng.integers(10, 100), odd)
+        text = "\n".join(["id|x|y", *lines, ""]).replace("|", separator).replace("\n", rng.choice(["\n", "\r\n", "\r"]))
+        (tmp_path / "t.csv").write_bytes(text.encode())
+        for job in (
+            lambda table: table.numbers([1, 2]).tolist(),
+            lambda table: table.numbers([2, 1], gaps=True).tolist(),
+            lambda table: table.texts(0),
+        ):
+            assert outcome(0, job) == outcome(10**9, job), odd
+    assert sum(in_bulk) > 3 * len(ODD_ROWS)
+
+
+def test_a_bad_cell_far_down_is_named_by_its_line(read):
+    with pytest.raises(ValueError, match="row 60002, column y: 'oops'"):
+        read("x,y\r\n" + "1.5,2.5\r\n\r\n" * 30_000 + "1,oops\r\n" + "1.5,2.5\r\n" * 30_000)
 
 
 def test_workbooks(tmp_path):
@@ -107,51 +232,3 @@ def test_any_text_gives_finite_points_or_a_value_error(tmp_path_factory, text):
     else:
         assert points.shape[1] == 2
         assert np.isfinite(points).all()
-
-
-KEYS = [
-    "from",
-    "To",
-    "between",
-    "min",
-    "max",
-    "nominal",
-    "tolerance",
-    "polarity",
-    "gamma",
-    "camera",
-    "edge",
-    "unit",
-    "format",
-]
-VALUES = [
-    "1",
-    "nan",
-    "true",
-    '"a"',
-    "[1, 2]",
-    "[50, 60]",
-    '["a", "b"]',
-    "[[1], 2]",
-    "{}",
-    "{a = 1}",
-    "1979-05-27",
-    "9" * 400,
-]
-LINES = [
-    "[edge.a]",
-    "[width.b]",
-    "[angle.c]",
-    "[[edge]]",
-    "[edge]",
-    "[EDGE.a.b]",
-    *(f"{k} = {v}" for k in KEYS for v in VALUES),
-]
-
-
-@settings(max_examples=400)
-@given(st.sampled_from(["", "[edge.a]\nfrom = [0, 0]\nto = [9, 9]\n"]), st.lists(st.sampled_from(LINES), max_size=5))
-def test_any_recipe_is_read_or_refused(tmp_path_factory, start, lines):
-    (path := tmp_path_factory.getbasetemp() / "fuzz.toml").write_text(start + "\n".join(lines))
-    with contextlib.suppress(ValueError):
-        assert all(entry.limits[0] <= entry.limits[1] for entry in read_recipe(path).entries)

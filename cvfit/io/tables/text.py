@@ -1,20 +1,21 @@
-"""A table file of any kind as UTF-8 text."""
+"""A table file's content: UTF-8 text, or a workbook's typed cells."""
 
-import csv
 import io
 import os
 import sys
 import zipfile
+from typing import Any
 
 from cvfit.io.files import PathLike, open_file
+from cvfit.io.tables.numbers import Cell
+from cvfit.io.tables.rows import Rows, without_empties
 
 MOST_BYTES = 1 << 30
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def table_text(path: PathLike, sheet: str | None) -> tuple[bytes, bool]:
-    """The text, and whether it came from a workbook, whose cells are then separated by tabs."""
+def table_content(path: PathLike, sheet: str | None) -> bytes | Rows:
     if path == "-":
         data = sys.stdin.buffer.read(MOST_BYTES + 1)
     else:
@@ -23,15 +24,7 @@ def table_text(path: PathLike, sheet: str | None) -> tuple[bytes, bool]:
             _check_size(path, size)
             data = file.read(-1 if size else MOST_BYTES + 1)
     _check_size(path, len(data))
-    if data[:4] in (_ZIP, _OLD_EXCEL):
-        return _workbook_text(path, data, sheet), True
-    from charset_normalizer import from_bytes
-
-    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if text is None or b"\0" in (decoded := str(text).encode()):
-        raise ValueError(f"{path}: not a table (text in UTF-8, UTF-16 or Windows-1252, or a workbook)")
-    return decoded, False
+    return _sheet(path, data, sheet) if data[:4] in (_ZIP, _OLD_EXCEL) else _text(path, data)
 
 
 def _check_size(path: PathLike, size: int, state: str = "") -> None:
@@ -39,7 +32,17 @@ def _check_size(path: PathLike, size: int, state: str = "") -> None:
         raise ValueError(f"{path}: a table may have at most {MOST_BYTES >> 30} GB{state}")
 
 
-def _workbook_text(path: PathLike, data: bytes, sheet: str | None) -> bytes:
+def _text(path: PathLike, data: bytes) -> bytes:
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    if text is None or b"\0" in (decoded := str(text).encode()):
+        raise ValueError(f"{path}: not a table (text in UTF-8, UTF-16 or Windows-1252, or a workbook)")
+    return decoded
+
+
+def _sheet(path: PathLike, data: bytes, sheet: str | None) -> Rows:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -48,7 +51,10 @@ def _workbook_text(path: PathLike, data: bytes, sheet: str | None) -> bytes:
             _check_size(path, sum(part.file_size for part in parts), ", unpacked")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [name for name in book.sheet_names if sheet is None or name.casefold() == sheet.casefold()]
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        pages = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets: Any = {
+            name: page.to_python(skip_empty_area=False, preserve_errors=True) for name, page in pages.items()
+        }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path}: the workbook is truncated or damaged ({error})") from None
     filled = [
@@ -56,11 +62,11 @@ def _workbook_text(path: PathLike, data: bytes, sheet: str | None) -> bytes:
     ]
     if len(filled) > 1 or not names:
         raise ValueError(f"{path}: choose a sheet with --sheet (sheet=): {', '.join(filled or book.sheet_names)}")
-    text = io.StringIO()
-    rows = ([_spelled(cell) for cell in row] for row in sheets[(filled or names)[0]])
-    csv.writer(text, delimiter="\t").writerows(rows)
-    return text.getvalue().encode()
+    return without_empties((line, [*map(_cell, row)]) for line, row in enumerate(sheets[(filled or names)[0]], 1))
 
 
-def _spelled(cell: object) -> object:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+def _cell(value: Any) -> Cell:
+    """A number stays one. A date, a truth value or an error such as #N/A becomes its text."""
+    if type(value) in (float, int):
+        return float(value)
+    return str(getattr(value, "value", value)).strip()

@@ -1,0 +1,68 @@
+"""Numbers as people write them, and which of point and comma marks a table's decimals."""
+
+import math
+import re
+from collections.abc import Collection
+
+Cell = str | float  # Only a workbook has cells that are numbers already.
+
+# How a number is written. 1.234 and 1,234 are doubtful: they may also be grouped thousands.
+TYPED, WHOLE, POINT, COMMA, DOUBTFUL_POINT, DOUBTFUL_COMMA = range(6)
+MARKS = {".": POINT, ",": COMMA}
+_DOUBTFUL = {POINT: DOUBTFUL_POINT, COMMA: DOUBTFUL_COMMA}
+AS_THOUSANDS = {POINT: DOUBTFUL_COMMA, COMMA: DOUBTFUL_POINT}  # for each decimal mark
+
+_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+]?\d{1,3}(?P<gap>[ '’.,])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d*)?")
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", "-   ")
+
+
+def number(cell: Cell) -> tuple[float, int]:
+    """Its value, with a doubtful mark read as a decimal one, and its form. NaN if it is no finite number."""
+    if not isinstance(cell, str):
+        return cell, TYPED
+    try:
+        value = float(cell.replace(",", "."))
+    except ValueError:
+        return _typeset(cell)
+    if not math.isfinite(value) or "_" in cell:
+        return math.nan, TYPED
+    form = POINT if "." in cell else COMMA if "," in cell else WHOLE
+    return value, _DOUBTFUL[form] if form != WHOLE and _THOUSAND.fullmatch(cell) else form
+
+
+def _typeset(text: str) -> tuple[float, int]:
+    """1 234,5 and 1,234,567, or with a proper minus sign."""
+    if (plain := text.translate(_TYPESET)) != text:
+        return number(plain)
+    if not (match := _GROUPED.fullmatch(text)):
+        return math.nan, TYPED
+    value, form = number(text.replace(match["gap"], ""))
+    return value, {",": POINT, ".": COMMA}.get(match["gap"], form)
+
+
+def is_number(cell: Cell) -> bool:
+    return not math.isnan(number(cell)[0])
+
+
+def spelled(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def mark_shown(forms: Collection[int]) -> int | None:
+    """The decimal mark that numbers of these forms leave no doubt about."""
+    shown = [mark for mark in (POINT, COMMA) if mark in forms]
+    return shown[0] if len(shown) == 1 else None
+
+
+def mark_by_custom(forms: Collection[int], semicolons: bool) -> int | None:
+    """A column's decimal mark where no number shows it, or None if a guess could be wrong by a thousand times.
+
+    Programs write points. Semicolons are for countries that do not, and there 950 beside 1,234 may be either.
+    """
+    doubtful = {DOUBTFUL_POINT, DOUBTFUL_COMMA}.intersection(forms)
+    if semicolons and doubtful and WHOLE in forms:
+        return None
+    if DOUBTFUL_COMMA in doubtful:
+        return COMMA if semicolons and len(doubtful) == 1 and POINT not in forms else None
+    return POINT
