@@ -1,5 +1,6 @@
 """A small colour photo, and videos made of it."""
 
+import av
 import cv2
 import numpy as np
 import skimage.data
@@ -19,3 +20,36 @@ def write_frames(path, count=20):
             writer.write(frame[..., ::-1].copy())
         writer.release()
     return frames
+
+
+def numbered(k, shape=(64, 96)):
+    """A frame that shows its number as the bits of eight bars, over moving texture."""
+    frame = np.roll(RGB[: shape[0], : shape[1]], 2 * k, axis=1)
+    frame[:16] = np.repeat(255 * (k >> np.arange(8) & 1), shape[1] // 8)[:, None]
+    return frame
+
+
+def number_of(frame):
+    bars = frame[4:12].reshape(8, 8, frame.shape[1] // 8, -1)[:, :, 3:-3].mean(axis=(0, 2, 3))
+    return int((bars > frame.max() / 2) @ (1 << np.arange(8)))
+
+
+def write_video(path, codec="libx264", frames=40, stamps=None, damage=None, prepare=None, pixels="yuv420p", **options):
+    """`stamps` count in 25ths of a second. `damage(packet)` may give other bytes for a packet."""
+    pictures = [*map(numbered, range(frames))] if isinstance(frames, int) else frames
+    with av.open(path if hasattr(path, "write") else str(path), "w", options.pop("format", None)) as container:
+        stream = container.add_stream(codec, 25, options={name: str(value) for name, value in options.items()})
+        (stream.height, stream.width), stream.pix_fmt, stream.bit_rate = pictures[0].shape[:2], pixels, 600_000
+        if prepare:
+            prepare(stream)
+        packets = []
+        for k, picture in enumerate(pictures):
+            form = pixels if picture.ndim == 2 else "rgb24" if picture.itemsize == 1 else "rgb48le"
+            frame = av.VideoFrame.from_ndarray(picture, form)
+            frame.pts = k if stamps is None else stamps[k]
+            packets += stream.encode(frame)
+        for packet in packets + stream.encode():
+            if damage and (content := damage(packet)) is not None:
+                packet.update(content)
+            container.mux(packet)
+    return path

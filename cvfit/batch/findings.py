@@ -1,5 +1,6 @@
 """What a job found in one image or table, as rows of output and as something to draw."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from cvfit.geometry.lines import Lines
 ANGLE, ANGLE_STD, RMS = map(NUMBERS.index, ("angle", "angle_std", "rms"))
 _ROUNDING = 10.0 ** np.array([column(name).decimals for name in NUMBERS])
 _LENGTHS = [k for k, name in enumerate(NUMBERS) if column(name).is_length]
+_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -92,7 +94,7 @@ def csv_cell(value: Any) -> str:
     """A number, or text that a spreadsheet will not run as a formula."""
     if value is None or isinstance(value, float | int):
         return "" if value is None or value != value else str(value)
-    if value.startswith(_FORMULA_STARTS) and not value.lstrip("-").replace(".", "", 1).isdecimal():
+    if value.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(value):
         value = "'" + value
     return '"' + value.replace('"', '""') + '"' if any(mark in value for mark in ',;"\n\r\t') else value
 

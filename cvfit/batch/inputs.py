@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cvfit.io.files import PICTURES, TABLES, PathLike, is_overlay, suffix
+from cvfit.io.files import PICTURES, TABLES, VIDEOS, PathLike, is_overlay, suffix
+from cvfit.io.images.read import is_video
 
 DATABASE = "cvfit.sqlite"  # marks a folder of results
-OWN_NAMES = (DATABASE, "lines.csv", "status.csv", "report.html", "overlays")
+TABLE_NAMES, SPARE_NAMES = ("lines.csv", "status.csv"), ("cvfit-lines.csv", "cvfit-status.csv")
+OWN_NAMES = (DATABASE, *TABLE_NAMES, *SPARE_NAMES, "report.html", "overlays")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -27,6 +29,7 @@ class Listing:
 
     def __init__(self, inputs: PathLike | Iterable[PathLike], recursive: bool = False, tables: bool = False) -> None:
         self.folders: list[str] = []
+        self.has_video = False
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("CREATE TABLE files (path BLOB UNIQUE, name BLOB, argument, key BLOB)")
         for argument, given in enumerate([inputs] if isinstance(inputs, str | os.PathLike) else inputs):
@@ -35,6 +38,7 @@ class Listing:
             for name in self._expand(os.fspath(given), recursive, tables):
                 row = os.fsencode(os.path.abspath(name)), os.fsencode(name), argument, _natural_key(name)
                 self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", row)
+                self.has_video = self.has_video or _is_video(name)
 
     def _expand(self, given: str, recursive: bool, tables: bool) -> Iterator[str]:
         is_folder, is_pattern = os.path.isdir(given), not os.path.lexists(given) and any(c in given for c in "*?[")
@@ -69,8 +73,17 @@ class Listing:
             except (OSError, ValueError):
                 yield Source(os.fsdecode(name), os.fsdecode(path), -1, 0)
 
+    def names(self) -> Iterator[str]:
+        return (os.fsdecode(name) for (name,) in self._db.execute("SELECT name FROM files"))
+
     def close(self) -> None:
         self._db.close()
+
+
+def _is_video(name: str) -> bool:
+    """By its name where that tells, so that no folder's files need be opened."""
+    kind = suffix(name)
+    return kind in VIDEOS or (kind not in PICTURES and kind not in TABLES and os.path.isfile(name) and is_video(name))
 
 
 def _natural_key(name: str) -> bytes:

@@ -1,6 +1,8 @@
 """`run_batch`: one job over many files, in parallel and in order."""
 
 import contextlib
+import functools
+import itertools
 import os
 import warnings
 from collections import deque
@@ -10,15 +12,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cvfit
-from cvfit.batch.identity import identity_of
 from cvfit.batch.inputs import Listing, Source
-from cvfit.batch.runs import Run
+from cvfit.batch.runs import JOB, Run, described
+from cvfit.batch.safety import check_folder
 from cvfit.batch.store import Store
 from cvfit.batch.work import Done, Outcome, Plan, failure, process
 from cvfit.core.compiled import Array
 from cvfit.core.errors import positive
 from cvfit.io.files import MAX_PIXELS, STILLS, PathLike, suffix
-from cvfit.io.images.read import as_frames, has_many_frames, numbered_frames
+from cvfit.io.images.read import Frame, as_decoding, as_frames, has_many_frames, numbered_frames
 
 
 class Step(NamedTuple):
@@ -38,6 +40,9 @@ def run_batch(
     frames: slice | range | None = None,
     overwrite: bool = False,
     report: bool = False,
+    job_id: str | None = None,
+    linear: bool = False,
+    stretch: bool = True,
     max_pixels: float = MAX_PIXELS,
 ) -> Iterator[Outcome]:
     """Run `job(image)` on every image, page and video frame, and yield each `Outcome` in order.
@@ -52,17 +57,21 @@ def run_batch(
             is missing, has changed or failed. `overwrite` starts afresh; `report` adds `report.html`.
         executor: any `concurrent.futures` executor. By default, threads.
         jobs: how many workers there are. By default, one for each core.
-        frames, max_pixels: see `read_frames`.
+        job_id: your own name for this version of the job. By default a second run is refused if the
+            job's code or state has changed, or holds something that cannot be pickled.
+        frames, linear, stretch, max_pixels: see `read_frames`.
     """
     if not callable(job):
         raise ValueError(f"job must be a function of an image, not {type(job).__name__}")
     if report and out is None:
         raise ValueError("report needs out, a folder to write to")
-    plan = Plan(job, frames=as_frames(frames), max_pixels=positive("max_pixels", max_pixels), report=report)
+    decoding, wanted = as_decoding(max_pixels, linear, stretch), as_frames(frames)
     workers, listing = cores() if jobs is None else max(int(positive("jobs", jobs)), 1), Listing(inputs, recursive)
+    plan = Plan(functools.partial(_on_pixels, job), frames=wanted, decoding=decoding, report=report).for_inputs(listing)
 
     def outcomes() -> Iterator[Outcome]:
-        options = {"job": identity_of(job), "frames": identity_of(frames)}
+        options = {"frames": described(frames), "linear": decoding.linear, "stretch": decoding.stretch}
+        options[JOB] = None if out is None else _identity(job) if job_id is None else str(job_id)
         with contextlib.closing(listing), opened(out, plan, options, options, overwrite, listing) as store:
             if store is not None and (notice := store.notice("overwrite=True")):
                 warnings.warn(notice, stacklevel=2)
@@ -71,17 +80,38 @@ def run_batch(
     return outcomes()
 
 
+def _on_pixels(job: Callable[[Array], Any], frame: Frame) -> Any:
+    return job(frame.pixels)
+
+
+def _identity(job: Callable[[Array], Any]) -> str | None:
+    from cvfit.batch.identity import Unidentified, identity_of  # The commands do without cloudpickle.
+
+    try:
+        return identity_of(job)
+    except Unidentified as cause:
+        warnings.warn(f"the job cannot be identified ({cause}): give job_id= to be able to resume it", stacklevel=3)
+        return None
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextlib.contextmanager
 def opened(
-    out: PathLike | None, plan: Plan, options: dict[str, Any], given: Iterable[str], overwrite: bool, listing: Listing
+    out: PathLike | None,
+    plan: Plan,
+    options: dict[str, Any],
+    given: Iterable[str],
+    overwrite: bool,
+    listing: Listing,
+    also_read: Iterable[PathLike] = (),
 ) -> Iterator[Store | None]:
     if out is None:
         yield None
         return
+    check_folder(Path(out), itertools.chain(listing.names(), also_read), overwrite)
     run = Run(cvfit.__version__, options, sorted(given), list(plan.columns))
     with contextlib.closing(Store(Path(out), plan, run, overwrite)) as store:
         store.enrol(listing)
@@ -135,14 +165,14 @@ def _tasks(
 ) -> Iterator[tuple[int, Future[Done] | Done | None, bool]]:
     """Single pictures are decoded by the workers. A video or a stack is decoded here, in order."""
     if plan.is_table(source) or suffix(source.path) in STILLS or not has_many_frames(source.path):
-        yield 0, pool.submit(process, plan, source, 0, None), True
+        yield 0, pool.submit(process, plan, source, None), True
         return
     wanted = plan.frames[len(range(plan.frames.start, start, plan.frames.step)) :]
     following = wanted.start
     try:
-        for frame, image in numbered_frames(source.path, wanted, plan.max_pixels, start > plan.frames.start):
-            yield frame, pool.submit(process, plan, source, frame, image), False
-            following = frame + wanted.step
+        for frame in numbered_frames(source.path, wanted, plan.decoding, start > plan.frames.start):
+            yield frame.number, pool.submit(process, plan, source, frame), False
+            following = frame.number + wanted.step
     except ValueError as error:
         yield following, failure(source, following, error), True
     else:

@@ -1,11 +1,16 @@
 """What made a folder's rows: the version, the options and the columns. Later runs may differ in the first and last."""
 
+import dataclasses
+import hashlib
 import json
 import re
 from typing import Any, NamedTuple
 
-from cvfit.batch.columns import NUMBERS
+import numpy as np
 
+from cvfit.batch.columns import NUMBERS, TIME
+
+JOB = "job"  # the option that identifies a user's job
 _CELL = re.compile(rb',("(?:[^"]|"")*"|[^,]*)')
 
 
@@ -28,7 +33,28 @@ class Run(NamedTuple):
 
     def is_like(self, other: "Run") -> bool:
         """Whether the two would write the same rows."""
-        return self._replace(given=[]) == other._replace(given=[])
+        mine, theirs = ([name for name in run.columns if name != TIME] for run in (self, other))
+        return (self.version, self.options, mine) == (other.version, other.options, theirs)
+
+    @property
+    def is_unidentified(self) -> bool:
+        """Whether it ran a user's job that no later one can be compared with."""
+        return JOB in self.options and self.options[JOB] is None
+
+
+def described(option: Any) -> Any:
+    """In JSON terms. Folders store this, so an unchanged option must keep its description."""
+    if isinstance(option, str | int | float | None):
+        return option
+    if isinstance(option, np.ndarray):
+        return hashlib.sha256(repr(option.shape).encode() + option.tobytes()).hexdigest()[:16]
+    if isinstance(option, dict):
+        return {str(key): described(item) for key, item in option.items()}
+    if isinstance(option, list | tuple):
+        return [*map(described, option)]
+    if dataclasses.is_dataclass(option):
+        return {field.name: described(getattr(option, field.name)) for field in dataclasses.fields(option)}
+    return repr(option)
 
 
 def in_columns(rows: bytes, own: list[str], wanted: list[str]) -> bytes:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-from cvfit.batch.runs import Run
+from cvfit.batch.runs import JOB, Run
 
 FORMAT = 2
 _RUNS = "CREATE TABLE runs (id INTEGER PRIMARY KEY, version TEXT, options TEXT, given TEXT, columns TEXT)"
@@ -45,10 +45,15 @@ def bring_up_to_date(db: sqlite3.Connection, version: int) -> None:
             db.execute("INSERT INTO runs VALUES (1, ?, ?, ?, ?)", _run_of_format_1(json.loads(options)).row())
         db.execute("DROP TABLE options")
         db.execute("ALTER TABLE results ADD COLUMN run INTEGER DEFAULT 1")
+    db.execute("CREATE TABLE IF NOT EXISTS home (path BLOB)")
     db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def _run_of_format_1(options: dict[str, Any]) -> Run:
+    if JOB in options:  # It was told by its bytecode alone, which misses a change of settings.
+        options[JOB] = None
+    if options.get("camera"):
+        options["camera"]["model"] = "pinhole"
     given = sorted(key for key, value in options.items() if value != _DEFAULTS_1.get(key))
     parts = (word.partition(":") for word in _COLUMNS_1[options.get("command")].split())
     return Run("0.1.0", options, given, [name for name, _, option in parts if not option or options.get(option)])

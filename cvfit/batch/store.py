@@ -14,17 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from cvfit.batch.findings import csv_cell, csv_header, csv_rows, printable, source_cell, with_source
-from cvfit.batch.inputs import DATABASE, Listing, Source
+from cvfit.batch.inputs import DATABASE, SPARE_NAMES, TABLE_NAMES, Listing, Source
+from cvfit.batch.moves import follow_moves
 from cvfit.batch.runs import Run, in_columns
+from cvfit.batch.safety import FolderInUse
 from cvfit.batch.schema import FORMAT, bring_up_to_date
 from cvfit.batch.work import ERROR, Done, Plan
-from cvfit.io.files import replacing
+from cvfit.io.files import Locked, replacing
 
 _IN_ORDER = "FROM sources CROSS JOIN results ON source = id ORDER BY position, frame"
-
-
-class FolderInUse(ValueError):
-    """The output folder cannot be used as it is."""
 
 
 class Store:
@@ -33,15 +31,6 @@ class Store:
         self.report = plan.report or (
             not overwrite and (folder / "report.html").exists() and (folder / DATABASE).exists()
         )
-        if folder.exists() and not folder.is_dir():
-            raise FolderInUse(f"{folder} is a file; results need a folder")
-        foreign = (
-            not (folder / DATABASE).exists() and folder.exists() and any(p.name[0] != "." for p in folder.iterdir())
-        )
-        if foreign and not overwrite:
-            raise FolderInUse(
-                f"{folder} holds files that cvfit did not write; choose another folder, or give --overwrite"
-            )
         folder.mkdir(parents=True, exist_ok=True)
         self._db = sqlite3.connect(folder / DATABASE, timeout=0.5, check_same_thread=False)
         try:
@@ -77,6 +66,11 @@ class Store:
     def _join(self, run: Run) -> None:
         """Add this run to those that made the folder's rows, unless the user chose other options for them."""
         self._runs = {key: Run.from_row(*row) for key, *row in self._db.execute("SELECT * FROM runs ORDER BY id")}
+        if self._runs and any(other.is_unidentified for other in (run, *self._runs.values())):
+            raise FolderInUse(
+                f"{self.folder} cannot be resumed, as there is no telling whether this job is the one that wrote it. "
+                "Its rows are kept: choose another folder, or give overwrite=True. With job_id=, a job can be resumed"
+            )
         if changed := sorted({name for other in self._runs.values() for name in run.conflicts(other)}):
             raise FolderInUse(
                 f"{self.folder} was written with other options ({', '.join(changed)}); "
@@ -93,7 +87,7 @@ class Store:
 
     def _erase(self, version: int) -> None:
         """Only what cvfit wrote."""
-        for (table,) in self._db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+        for (table,) in self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             self._db.execute(f'DROP TABLE "{table}"')
         self._db.execute("PRAGMA user_version = 0")
         if version:
@@ -104,26 +98,41 @@ class Store:
     def enrol(self, listing: Listing) -> None:
         """Record this run's files, and forget the results of those that changed or left their folder."""
         with self._db as db:
-            db.execute("UPDATE sources SET listed = 0")
+            if db.execute("UPDATE sources SET listed = 0").rowcount:
+                for source in listing:
+                    self._list(source)
+            for key in follow_moves(db, str(self.folder)):
+                self._drop(key)
             start = db.execute("SELECT coalesce(max(position), 0) + 1 FROM sources").fetchone()[0]
             for position, source in enumerate(listing, start):
-                path, name = os.fsencode(source.path), os.fsencode(source.name)
-                db.execute("INSERT OR IGNORE INTO sources (path, complete) VALUES (?, 0)", (path,))
-                key, *stamp = db.execute("SELECT id, size, modified FROM sources WHERE path = ?", (path,)).fetchone()
-                unseen = source.size < 0 and stamp[0] is not None and source.name != "-"  # Its drive may come back.
+                key, stamp = self._list(source)
+                unseen = source.size < 0 and source.name != "-"  # Its drive may come back.
                 if not unseen and (stamp != [source.size, source.modified] or source.name == "-"):
                     self._forget(key)
                     db.execute(
                         "UPDATE sources SET size = ?, modified = ? WHERE id = ?", (source.size, source.modified, key)
                     )
-                db.execute("UPDATE sources SET name = ?, position = ?, listed = 1 WHERE id = ?", (name, position, key))
+                name = os.fsencode(source.name)
+                db.execute("UPDATE sources SET name = ?, position = ? WHERE id = ?", (name, position, key))
             folders = tuple(os.fsencode(folder + os.sep) for folder in listing.folders)
             for key, path in db.execute("SELECT id, path FROM sources WHERE NOT listed").fetchall():
                 if path.startswith(folders) and not os.path.lexists(path):
-                    self._forget(key)
-                    db.execute("DELETE FROM sources WHERE id = ?", (key,))
+                    self._drop(key)
 
-    def _forget(self, key: int, which: str = "TRUE") -> None:
+    def _list(self, source: Source) -> tuple[int, list[int]]:
+        """Mark it as one of this run's. Returns its key, and the size and time that are on record."""
+        path, db = os.fsencode(source.path), self._db
+        if not db.execute("UPDATE sources SET listed = 1 WHERE path = ?", (path,)).rowcount:
+            insert = "INSERT INTO sources (path, size, modified, listed, complete) VALUES (?, ?, ?, 1, 0)"
+            db.execute(insert, (path, source.size, source.modified))
+        key, *stamp = db.execute("SELECT id, size, modified FROM sources WHERE path = ?", (path,)).fetchone()
+        return key, stamp
+
+    def _drop(self, key: int) -> None:
+        self._forget(key)
+        self._db.execute("DELETE FROM sources WHERE id = ?", (key,))
+
+    def _forget(self, key: int, which: str = "1") -> None:
         for (frame,) in self._db.execute(
             f"SELECT frame FROM results WHERE source = ? AND {which} AND pictured", (key,)
         ):
@@ -156,7 +165,8 @@ class Store:
                 self._record(key, done)
             db.execute("UPDATE sources SET complete = ? WHERE id = ?", (complete, key))
         if (now := time.monotonic()) > self._next_export:  # Keep the files fresh, for a fortieth of the time.
-            self._export_tables()
+            with contextlib.suppress(Locked):  # It may be closed by the end.
+                self._export_tables()
             self._next_export = time.monotonic() + max(40 * (time.monotonic() - now), 1)
 
     def _record(self, key: int, done: Done) -> None:
@@ -192,10 +202,10 @@ class Store:
             f"They are kept, with any new columns empty; {remedy} does them again"
         )
 
-    def _export_tables(self) -> None:
+    def _export_tables(self, names: tuple[str, str] = TABLE_NAMES) -> None:
         with (
-            replacing(self.folder / "status.csv") as a,
-            replacing(self.folder / "lines.csv") as b,
+            replacing(self.folder / names[1]) as a,
+            replacing(self.folder / names[0]) as b,
             a.open("wb") as statuses,
             b.open("wb") as lines,
         ):
@@ -216,11 +226,27 @@ class Store:
     def close(self) -> None:
         with contextlib.closing(self._db):
             self._db.commit()
-            self._export_tables()
-            if self.report:
-                from cvfit.overlay.report import write_report
+            try:
+                self._export_at_end()
+            finally:
+                if self.report:
+                    from cvfit.overlay.report import write_report
 
-                write_report(self.folder / "report.html", self._report_rows(), self._earlier_count())
+                    write_report(self.folder / "report.html", self._report_rows(), self._earlier_count())
+
+    def _export_at_end(self) -> None:
+        try:
+            self._export_tables()
+        except Locked as error:
+            self._export_tables(SPARE_NAMES)
+            raise ValueError(
+                f"{error.filename} is out of date: it cannot be replaced while it is open in another program, such as "
+                f"a spreadsheet. Nothing is lost: {' and '.join(SPARE_NAMES)} beside it hold the results. "
+                "Close it, and the same command brings it up to date"
+            ) from None
+        for name in SPARE_NAMES:
+            with contextlib.suppress(OSError):
+                (self.folder / name).unlink()
 
 
 def picture_stem(key: int, frame: int) -> str:

@@ -1,17 +1,18 @@
 """One unit of a batch, as a worker runs it: read, analyse, draw."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cvfit.batch.columns import TIME
 from cvfit.batch.findings import ANGLE, ANGLE_STD, RMS, Block, Finding, finding_of
-from cvfit.batch.inputs import Source
+from cvfit.batch.inputs import Listing, Source
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
-from cvfit.io.files import MAX_PIXELS, TABLES, suffix
-from cvfit.io.images.read import ALL_FRAMES, numbered_frames
+from cvfit.io.files import TABLES, suffix
+from cvfit.io.images.read import ALL_FRAMES, Decoding, Frame, numbered_frames
 
 OK, NO_LINE, ERROR = "ok", "no_line", "error"
 
@@ -20,10 +21,10 @@ OK, NO_LINE, ERROR = "ok", "no_line", "error"
 class Plan:
     """What to do with every input."""
 
-    job: Callable[[Array], Any]
+    job: Callable[[Frame], Any]
     table_job: Callable[[str], Finding] | None = None
     frames: range = ALL_FRAMES
-    max_pixels: float = MAX_PIXELS
+    decoding: Decoding = field(default_factory=Decoding)
     columns: tuple[str, ...] = ("value",)  # after the standard ones
     keep_results: bool = True  # return what the job did, as well as its rows
     overlay: str = ""  # the suffix of the picture to make
@@ -32,6 +33,9 @@ class Plan:
 
     def is_table(self, source: Source) -> bool:
         return self.table_job is not None and (source.name == "-" or suffix(source.name) in TABLES)
+
+    def for_inputs(self, listing: Listing) -> "Plan":
+        return replace(self, columns=(*self.columns, TIME)) if listing.has_video else self
 
 
 class Outcome(NamedTuple):
@@ -66,24 +70,44 @@ def failure(source: Source, frame: int, error: BaseException) -> Done:
     )
 
 
-def process(plan: Plan, source: Source, frame: int, image: Array | None) -> Done:
-    """`image` is None for a file of one picture, or a table, which is then read here. Never raises."""
+def process(plan: Plan, source: Source, frame: Frame | None) -> Done:
+    """`frame` is None for a file of one picture, or a table, which is then read here. Never raises."""
     try:
-        try:
-            if plan.is_table(source) and plan.table_job is not None:
-                value: Any = plan.table_job("-" if source.name == "-" else source.path)
-            else:
-                if image is None:
-                    ((frame, image),) = numbered_frames(source.path, plan.frames[:1], plan.max_pixels)
-                value = plan.job(image)
-            finding = finding_of(value)
-        except NoLineError as error:
-            value, finding = None, Finding([], str(error), drawn=error)
-        status, reason = (NO_LINE, finding.problem) if finding.problem else (OK, finding.remark)
-        done = Done(Outcome(source.name, frame, status, reason, value if plan.keep_results else None), finding.blocks)
-        return _with_pictures(done, plan, image, finding) if plan.overlay or plan.report else done
+        if plan.table_job is not None and plan.is_table(source):
+            return _done(plan, source, None, *_attempt(plan.table_job, "-" if source.name == "-" else source.path))
+        if frame is None:
+            (frame,) = numbered_frames(source.path, plan.frames[:1], plan.decoding)
+        if frame.content is None:
+            raise ValueError("the frame is damaged")
+        value, finding = _attempt(plan.job, frame)
+        return _done(plan, source, frame, value, _about_frame(finding, frame, frame.number == plan.frames.start))
     except Exception as error:  # One bad file never stops the run.
-        return failure(source, frame, error)
+        return failure(source, 0 if frame is None else frame.number, error)
+
+
+def _attempt(job: Callable[[Any], Any], given: Any) -> tuple[Any, Finding]:
+    try:
+        return (value := job(given)), finding_of(value)
+    except NoLineError as error:
+        return None, Finding([], str(error), drawn=error)
+
+
+def _about_frame(finding: Finding, frame: Frame, is_first: bool) -> Finding:
+    """With the frame's time in each row, and what its reader had to say."""
+    remarks = [finding.remark, frame.remark]
+    if frame.stretched and is_first:
+        height, width = frame.pixels.shape[:2]
+        remarks.append(f"its pixels are not square, so it was stretched to {width} x {height} (see --no-stretch)")
+    blocks = [block._replace(extras={**block.extras, TIME: frame.time}) for block in finding.blocks]
+    problem = finding.problem and "; ".join(filter(None, [finding.problem, *remarks[1:]]))
+    return finding._replace(blocks=blocks, problem=problem, remark="; ".join(filter(None, remarks)))
+
+
+def _done(plan: Plan, source: Source, frame: Frame | None, value: Any, finding: Finding) -> Done:
+    number, image = (0, None) if frame is None else (frame.number, frame.pixels)
+    status, reason = (NO_LINE, finding.problem) if finding.problem else (OK, finding.remark)
+    done = Done(Outcome(source.name, number, status, reason, value if plan.keep_results else None), finding.blocks)
+    return _with_pictures(done, plan, image, finding) if plan.overlay or plan.report else done
 
 
 def _with_pictures(done: Done, plan: Plan, image: Array | None, finding: Finding) -> Done:

@@ -39,8 +39,9 @@ def measure_edge(
         polarity: `"dark_to_light"`, `"light_to_dark"` or `"any"`.
         select: among several edges, the `"strongest"`, `"first"`, `"last"` or `"nearest"`. The last passes
             over edges under 30% of the strongest, and the two before it over those under 10%.
-        gamma: the image's encoding, such as 2.2 or `"srgb"`, to undo first.
-        white_level: the value of white, if not the type's largest (1 for floats).
+        gamma: the image's encoding, such as 2.2 or `"srgb"`, to undo first. See also `read_image(linear=True)`.
+        white_level: the value of white, if not the one that the image's file stated, or else the type's largest
+            (1 for floats).
         camera: see `detect_lines`. The result is then in undistorted coordinates.
         mask: use only the pixels where it is true. Those of a masked array are left out too.
 

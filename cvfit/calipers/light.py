@@ -8,7 +8,7 @@ import numpy as np
 from cvfit.core.compiled import Array, f32, f64, inline, kernel, larger, smaller, step
 from cvfit.core.errors import positive
 from cvfit.core.solving import dot
-from cvfit.features.image import type_white
+from cvfit.features.tones import Gamma, decoded, white_of
 
 _SPECK = 3  # px: the widest cluster of hot or dead pixels
 _BEYOND, _NOISES = 0.1, 5.0  # A speck lies outside the lasting range by this share of it, plus so many differences.
@@ -20,7 +20,7 @@ _LUMA, _POWERS = (0.25, 0.5, 0.25), 12  # the same for RGB and BGR; rounds towar
 class Encoding(NamedTuple):
     """How pixel values relate to light: the arguments `gamma=` and `white_level=`, checked."""
 
-    gamma: float | str | None
+    gamma: Gamma | None
     white: float | None
 
 
@@ -43,7 +43,9 @@ def as_encoding(gamma: Any, white_level: Any) -> Encoding:
         raise ValueError(f"gamma must be a number or 'srgb', not {gamma!r}")
     if gamma is not None and not isinstance(gamma, str):
         gamma = positive("gamma", gamma, at_most=10)
-    return Encoding(gamma, None if white_level is None else positive("white_level", white_level))
+    return Encoding(
+        None if gamma == 1 else gamma, None if white_level is None else positive("white_level", white_level)
+    )
 
 
 def one_channel(samples: Array, unknown: Array | None, encoding: Encoding, hue: Any) -> tuple[Array, Exposure, Any]:
@@ -51,7 +53,7 @@ def one_channel(samples: Array, unknown: Array | None, encoding: Encoding, hue: 
 
     `hue` is an earlier such change, or None. This one agrees with it on which side of an edge is the bright one.
     """
-    white, planes = encoding.white or type_white(samples.dtype), []
+    white, planes = encoding.white or white_of(samples), []
     for channel in range(samples.shape[2]):
         values = samples[..., channel].astype(np.float32 if samples.itemsize <= 2 else np.float64, order="C")
         if unknown is not None:
@@ -64,13 +66,11 @@ def one_channel(samples: Array, unknown: Array | None, encoding: Encoding, hue: 
     return values, Exposure._make((*fields, bool(exposures[:, -1].all()))), hue
 
 
-def _linear(values: Array, white: float, gamma: float | str) -> Array:
-    size = np.abs(values) / white
-    if isinstance(gamma, str):
-        if size[np.isfinite(size)].max(initial=0) > 2:
-            raise ValueError(f"gamma='srgb' needs white_level=, as the image's values are far above {white:g}")
-        return np.sign(values) * white * np.where(size <= 0.04045, size / 12.92, ((size + 0.055) / 1.055) ** 2.4)
-    return np.sign(values) * white * size**gamma
+def _linear(values: Array, white: float, gamma: Gamma) -> Array:
+    shares = values / white
+    if isinstance(gamma, str) and np.abs(shares[np.isfinite(shares)]).max(initial=0) > 2:
+        raise ValueError(f"gamma='srgb' needs white_level=, as the image's values are far above {white:g}")
+    return white * decoded(shares, gamma)
 
 
 @kernel

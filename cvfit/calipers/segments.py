@@ -64,7 +64,7 @@ def _as_segments(lines: Any) -> tuple[Array, Array, Any]:
     if isinstance(lines, list | tuple) and lines and all(isinstance(line, Line) for line in lines):
         lines = Lines(*table_of(lines, lines[0].camera))
     if isinstance(lines, Line | Lines):
-        ends = lines.endpoints if lines.camera is None else lines.camera.distort(lines.endpoints)
+        ends = lines.endpoints if lines.camera is None else lines.camera.distort(lines.endpoints, strict=False)
         return ends.reshape(-1, 2, 2), ~np.isnan(np.atleast_1d(lines._record[..., r.WIDTH])), lines.camera
     ends = as_floats(() if lines is None else lines, "lines")  # OpenCV's detectors return None for no segments.
     if ends.size and ends.shape[1:] not in ((2, 2), (4,), (1, 4)):

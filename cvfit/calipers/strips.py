@@ -17,8 +17,7 @@ from cvfit.geometry.moments import Axis, across, along
 
 _LANES = 8  # Rows come in multiples of this, so that loops across the strip are whole vector instructions.
 _STAIRS, _SMOOTHEST = 12**-0.5, 0.003  # the roughness of a mask's edge, in rows; and of the method itself, in px
-_PROBES = 4  # pixels of each scan are put through the lens, and a polynomial moves the others
-_FOLDED = 4.0  # px. Far outside the picture a lens model folds back into it, and the way there and back disagree.
+_COARSEST = 4.0  # px between an undistorted pixel and the nearest that was taken. By a fold they are far apart.
 
 
 class Grid(NamedTuple):
@@ -89,14 +88,11 @@ class Source:
     def _through_lens(self, frame: Axis, u: Array, v: Array, camera: Camera) -> tuple[Array, Array, Array]:
         """For each pixel of the undistorted image, the nearest one that was taken, and where that truly is."""
         ideal = np.multiply.outer(u, frame[2:]) + np.multiply.outer(v, (-frame.dy, frame.dx)) + frame[:2]
-        rows, some = np.linspace(0, 1, u.shape[1]), np.linspace(0, u.shape[1] - 1, _PROBES).astype(int)
-        between = np.vander(rows, _PROBES) @ np.linalg.inv(np.vander(rows[some]))
-        moves = between @ (camera.distort(ideal[:, some]) - ideal[:, some])
-        taken = np.rint(ideal + moves).clip(-1, (self.width, self.height))
-        x, y = np.moveaxis(camera.undistort(taken), 2, 0)
+        taken = np.rint(camera.distort(ideal, strict=False))
+        x, y = np.moveaxis(camera.undistort(taken, strict=False), 2, 0)
         new_u, new_v = along(frame, x, y).astype(np.float32), across(frame, x, y).astype(np.float32)
         inside = ((taken >= 0) & (taken < (self.width, self.height))).all(axis=2)
-        inside &= np.hypot(new_u - u, new_v - v) < _FOLDED
+        inside &= np.hypot(new_u - u, new_v - v) < _COARSEST
         cells = np.where(inside, taken @ (1, self.width), -1).astype(np.int64)
         return cells, np.where(inside, new_u, u), np.where(inside, new_v, v)
 

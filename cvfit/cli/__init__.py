@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import os
+import warnings
 
 
 def main() -> None:
@@ -13,6 +14,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Files are what runs in parallel.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # cvfit reports bad files itself, once.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    warnings.filterwarnings("ignore", module=r"(PIL|pydicom|astropy)\b")
     logging.getLogger().addHandler(logging.NullHandler())
     from cvfit.cli.commands import app
 

@@ -140,6 +140,7 @@ def detect(
     max_width: o.MaxWidth = None,
     smoothing: o.Smoothing = None,
     min_contrast: o.MinContrast = None,
+    gamma: o.Gamma = None,
     camera: o.CameraFile = None,
 ) -> None:
     """Find every straight edge or stroke, once, longest first.
@@ -152,11 +153,13 @@ def detect(
     cvfit detect drive.mp4 --frames ::5 --overlay out.mp4
     cvfit detect scans/ --recursive --out results --report
     """
-    options = {name: value for name, value in locals().items() if name not in ("shared", "camera", "refine")}
+    options = {name: value for name, value in locals().items() if name not in ("shared", "camera", "refine", "gamma")}
+    if gamma is not None and not refine:
+        raise BadParameter("--gamma is for the calipers of --refine")
     from cvfit.cli import driver
     from cvfit.cli.jobs import DetectJob
 
-    job = DetectJob(driver.scope_of(shared), options | {"camera": driver.camera_of(camera)}, refine)
+    job = DetectJob(driver.scope_of(shared), options | {"camera": driver.camera_of(camera)}, refine, gamma)
     driver.run(shared, job, lines_expected=False, also_read=[camera])
 
 

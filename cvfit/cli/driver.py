@@ -9,10 +9,10 @@ from typing import Any
 import cv2
 from typer import Exit
 
-from cvfit.batch.identity import identity_of
 from cvfit.batch.inputs import Listing
 from cvfit.batch.run import cores, opened, steps
-from cvfit.batch.store import FolderInUse
+from cvfit.batch.runs import described
+from cvfit.batch.safety import FolderInUse
 from cvfit.batch.work import ERROR, NO_LINE, OK, Done, Plan
 from cvfit.cli.jobs import Job, Scope
 from cvfit.cli.messages import Misuse, announce_compiling, progress, say
@@ -20,9 +20,8 @@ from cvfit.cli.overlay_file import check_target
 from cvfit.cli.printing import Printer
 from cvfit.cli.shared import Shared
 from cvfit.geometry.camera import Camera
-from cvfit.io.files import VIDEOS, replacing, suffix
-from cvfit.io.images import video
-from cvfit.io.images.read import as_frames, has_many_frames, read_image
+from cvfit.io.files import replacing, suffix
+from cvfit.io.images.read import Decoding, as_frames, has_many_frames, read_image
 
 _MOST_REASONS = 20  # on standard error, when status.csv has them all
 
@@ -39,7 +38,7 @@ def scope_of(shared: Shared) -> Scope:
     mask = None
     if shared.mask is not None:
         with misuse():
-            picture = read_image(shared.mask, max_pixels=shared.max_pixels)
+            picture = read_image(shared.mask, stretch=shared.stretch, max_pixels=shared.max_pixels)
         picture = picture.max(axis=2) if picture.ndim == 3 else picture
         mask = picture > picture.max() / 2  # A mask saved as JPEG is not quite black.
     return Scope(shared.roi, mask, shared.pixel_size or 1.0, shared.unit)
@@ -62,24 +61,24 @@ def run(
     drawing = {"residuals": shared.residuals, "magnify": shared.magnify, "zoom": shared.zoom}
     drawing |= {"pixel_size": shared.pixel_size or 1.0, "unit": shared.unit or "px"}
     overlay, frames = suffix(shared.overlay) if shared.overlay else "", as_frames(shared.frames)
-    plan = Plan(job, table_job, frames, shared.max_pixels, job.extra_columns, False, overlay, shared.report, drawing)
-    options = {"command": type(job).__name__, "frames": identity_of(shared.frames)} | _flattened(identity_of(job))
+    decoding, others = Decoding(shared.max_pixels, stretch=shared.stretch), [*filter(None, [shared.mask, *also_read])]
+    plan = Plan(job, table_job, frames, decoding, job.extra_columns, False, overlay, shared.report, drawing)
+    options = {"command": type(job).__name__, "frames": described(shared.frames), "stretch": shared.stretch}
+    options |= _flattened(described(job))
     counts, reasons = Counter[str](), 0
     with contextlib.ExitStack() as stack, misuse(FolderInUse):
         listing = stack.enter_context(
             contextlib.closing(Listing(shared.inputs, shared.recursive, table_job is not None))
         )
-        first, files = next(iter(listing)), len(listing)
+        first, files, plan = next(iter(listing)), len(listing), plan.for_inputs(listing)
         streamed = files == 1 and not plan.is_table(first) and len(frames[:2]) > 1 and has_many_frames(first.path)
-        rate, length = video.rate_and_count(first.path) if streamed and suffix(first.path) in VIDEOS else (0.0, 0)
+        rate, length = _rate_and_count(first.path) if streamed and listing.has_video else (0.0, 0)
         if shared.overlay is not None:
             _check_overlay(shared, files, streamed, plan.is_table(first))
-            check_target(
-                shared.overlay, [Path(first.path), shared.mask, *also_read], shared.overwrite, overlay == ".mp4"
-            )
+            check_target(shared.overlay, [Path(first.path), *others], shared.overwrite, overlay == ".mp4")
         executor, workers = stack.enter_context(_workers(shared, files > 1 or streamed))
         store = stack.enter_context(
-            opened(shared.out, plan, options, options.keys() - shared.defaulted, shared.overwrite, listing)
+            opened(shared.out, plan, options, options.keys() - shared.defaulted, shared.overwrite, listing, others)
         )
         if store is not None and (notice := store.notice("--overwrite")):
             say(notice)
@@ -109,6 +108,12 @@ def run(
     raise Exit(1 if counts[ERROR] or (counts[NO_LINE] and lines_expected) else 0)
 
 
+def _rate_and_count(path: str) -> tuple[float, int]:
+    from cvfit.io.images.video import rate_and_count  # PyAV takes a while to import.
+
+    return rate_and_count(path)
+
+
 def _flattened(options: dict[str, Any]) -> dict[str, Any]:
     """By their own names, so that a refusal can say which differ."""
     flat: dict[str, Any] = {}
@@ -134,7 +139,7 @@ def _workers(shared: Shared, many: bool) -> Iterator[tuple[Any, int]]:
     if shared.scheduler is not None:
         from cvfit.batch.cluster import cluster_executor
 
-        with cluster_executor(shared.scheduler) as (executor, threads):
+        with cluster_executor(shared.scheduler, say) as (executor, threads):
             yield executor, shared.jobs or threads
     else:
         if many:

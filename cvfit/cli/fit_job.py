@@ -13,6 +13,7 @@ from cvfit.cli.options import as_number
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
 from cvfit.core.words import METHODS
+from cvfit.io.images.read import Frame
 
 if TYPE_CHECKING:
     from cvfit.io.tables.read import Table
@@ -49,7 +50,8 @@ class FitJob:
         columns = self.scope.with_unit("method", "slope", "intercept", *(name for name in optional if optional[name]))
         return *columns, "slope_std", "intercept_std"  # Last, so that the others are where release 0.1 had them.
 
-    def __call__(self, image: Array) -> Finding:
+    def __call__(self, frame: Frame) -> Finding:
+        image = frame.pixels
         if self.group or self.weights or self.columns:
             raise ValueError("--columns, --group and --weights are for tables, and this is an image")
         options: dict[str, Any] = {"mask": self.scope.mask_for(image), "min_contrast": self.min_contrast}

@@ -10,15 +10,17 @@ from cvfit.batch.columns import FWHM, MEASURED, OF_CALIPERS, OF_FLAWS, OF_SERIES
 from cvfit.batch.findings import Block, Finding, block_of
 from cvfit.calipers.results import table_of
 from cvfit.core.compiled import Array
+from cvfit.features.tones import Gamma
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
+from cvfit.io.images.read import Frame
 
 
 class Job(Protocol):
     @property
     def extra_columns(self) -> tuple[str, ...]: ...
 
-    def __call__(self, image: Array) -> Finding: ...
+    def __call__(self, frame: Frame) -> Finding: ...
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ class Scope:
         return block_of(lines, first, self.pixel_size, unit=self.unit, **extras)
 
 
+def gamma_for(frame: Frame, given: Gamma | None) -> Gamma:
+    """The encoding that calipers undo: as given, or that of a camera's photo, or else 1."""
+    gamma = given or frame.gamma or 1
+    return 1 if gamma == 1 else gamma
+
+
 def _rectangle(roi: tuple[int, ...], width: int, height: int) -> Array:
     x, y, w, h = roi
     if min(x, y) < 0 or x + w > width or y + h > height:
@@ -74,18 +82,20 @@ class DetectJob:
     scope: Scope
     options: dict[str, Any]
     refine: bool = False
+    gamma: Gamma | None = None
 
     @property
     def extra_columns(self) -> tuple[str, ...]:
-        optional = {"width": self.options["kind"] == "ridges", "refined": self.refine}
+        optional = {"width": self.options["kind"] == "ridges", "refined": self.refine, "gamma": self.refine}
         return *self.scope.with_unit(), "contrast", *(name for name, wanted in optional.items() if wanted)
 
-    def __call__(self, image: Array) -> Finding:
+    def __call__(self, frame: Frame) -> Finding:
+        image, gamma = frame.pixels, gamma_for(frame, self.gamma)
         mask = self.scope.mask_for(image)
         lines, own = cvfit.detect_lines(image, mask=mask, **self.options), dict[str, Any]()
         if self.refine:
-            refined = cvfit.refine_lines(image, lines, kind=self.options["kind"], mask=mask)
-            lines, own = either(refined, lines), {"refined": refined.valid.astype(np.uint8)}
+            refined = cvfit.refine_lines(image, lines, kind=self.options["kind"], gamma=gamma, mask=mask)
+            lines, own = either(refined, lines), {"refined": refined.valid.astype(np.uint8), "gamma": gamma}
         own |= {"contrast": lines.contrast.astype(np.float32)}
         own |= {"width": (lines.width * self.scope.pixel_size).astype(np.float32)}
         return Finding([self.scope.block(lines, **own)], "" if len(lines) else "no line was found", drawn=lines)
@@ -109,19 +119,20 @@ class MeasureJob:
     @property
     def extra_columns(self) -> tuple[str, ...]:
         first = self.scope.with_unit(*(OF_STRIPES if self.width else ()), *OF_CALIPERS)
-        return *first, *OF_FLAWS, *(FWHM if self.width else ()), *(OF_SERIES if self.all else ())
+        return *first, *OF_FLAWS, *(FWHM if self.width else ()), *(OF_SERIES if self.all else ()), "gamma"
 
-    def measure(self, image: Array) -> Any:
+    def measure(self, frame: Frame) -> Any:
+        image, options = frame.pixels, self.options | {"gamma": gamma_for(frame, self.options.get("gamma"))}
         caliper = getattr(cvfit, f"measure_{'width' if self.width else 'edge'}{'s' if self.all else ''}")
-        return caliper(image, self.start, self.end, mask=self.scope.mask_for(image), **self.options)
+        return caliper(image, self.start, self.end, mask=self.scope.mask_for(image), **options)
 
-    def __call__(self, image: Array) -> Finding:
-        found, size = self.measure(image), self.scope.pixel_size
+    def __call__(self, frame: Frame) -> Finding:
+        found, size, gamma = self.measure(frame), self.scope.pixel_size, gamma_for(frame, self.options.get("gamma"))
         if not self.all:
-            return Finding([self.scope.block(found, **measured(found, size))], drawn=found)
+            return Finding([self.scope.block(found, gamma=gamma, **measured(found, size))], drawn=found)
         blocks, pitches = [], zip(found.pitch * size, found.pitch_std * size, found.pitch_dof, strict=True)
         for number, (line, (pitch, std, dof)) in enumerate(zip(found, pitches, strict=True)):
-            own = {"pitch": _rounded(pitch), "pitch_std": _rounded(std), "pitch_dof": dof}
+            own = {"pitch": _rounded(pitch), "pitch_std": _rounded(std), "pitch_dof": dof, "gamma": gamma}
             blocks.append(self.scope.block(line, number, **measured(line, size), **own))
         if not found.valid.all():
             return Finding(blocks, "too much of an edge is clipped to place it: change the exposure", drawn=found)

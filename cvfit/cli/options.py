@@ -126,16 +126,23 @@ Frames = Annotated[
     ),
 ]
 MaxPixels = Annotated[float, size_option("Refuse larger images.", panel=INPUT)]
+Stretch = Annotated[bool, Option(help="Make pixels square if a file states that they are not.", rich_help_panel=INPUT)]
 CameraFile = Annotated[
     Path | None,
     Option(
         metavar="FILE",
-        help="OpenCV calibration file. Results are then in undistorted coordinates.",
+        help="A calibration by OpenCV or ROS, or as JSON or .npz. Results are then in undistorted coordinates.",
         rich_help_panel=INPUT,
     ),
 ]
 Gamma = Annotated[
-    Any, Option(parser=_gamma, metavar="NUMBER|srgb", help="Undo this encoding first.", rich_help_panel=INPUT)
+    Any,
+    Option(
+        parser=_gamma,
+        metavar="NUMBER|srgb",
+        help="Undo this encoding first. Default: that of a camera's photo; 1 for none.",
+        rich_help_panel=INPUT,
+    ),
 ]
 Decimal = Annotated[
     words.DecimalMark | None,

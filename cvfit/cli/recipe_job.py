@@ -8,12 +8,12 @@ from typing import Any
 import cvfit
 from cvfit.batch.findings import Finding, lineless_block
 from cvfit.cli.driver import camera_of, misuse, scope_of
-from cvfit.cli.jobs import MeasureJob, Scope, measured
+from cvfit.cli.jobs import MeasureJob, Scope, gamma_for, measured
 from cvfit.cli.shared import Shared
-from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
 from cvfit.geometry.estimate import Estimate
 from cvfit.inspection.recipes import Entry, read_recipe
+from cvfit.io.images.read import Frame
 
 _SKEW = 10.0  # degrees between two lines, beyond which they have no one distance
 
@@ -51,15 +51,16 @@ class RecipeJob:
             "width_std",
             "peak_to_valley",
             "straightness",
+            "gamma",
         )
 
-    def __call__(self, image: Array) -> Finding:
+    def __call__(self, frame: Frame) -> Finding:
         lines: dict[str, Any] = {}
         blocks, problems, failed, notes = [], [], [], {}
         for number, entry in enumerate(self.entries):
             try:
                 if entry.kind in ("edge", "width"):
-                    lines[entry.name] = self._measure(entry, image)
+                    lines[entry.name] = self._measure(entry, frame)
                 estimate = self._estimate(entry, lines)
             except NoLineError as error:
                 problems.append(f"{entry.name}: {error}")
@@ -77,17 +78,18 @@ class RecipeJob:
                 block = lineless_block(number)
             blocks.append(block._replace(extras={**block.extras, **extras, "dof": estimate.dof}))
         overall = "fail" if failed else "pass" if any(block.extras["verdict"] for block in blocks) else None
-        blocks = [block._replace(extras={**block.extras, "overall": overall}) for block in blocks]
+        common = {"overall": overall, "gamma": gamma_for(frame, self.options.get("gamma"))}
+        blocks = [block._replace(extras={**block.extras, **common}) for block in blocks]
         return Finding(
             blocks, "; ".join(problems), f"out of tolerance: {', '.join(failed)}" if failed else "", lines | notes
         )
 
-    def _measure(self, entry: Entry, image: Array) -> "cvfit.Measurement":
+    def _measure(self, entry: Entry, frame: Frame) -> "cvfit.Measurement":
         own = {key: entry.values[key] for key in ("search", "polarity", "select", "stroke") if key in entry.values}
         try:
             return MeasureJob(
                 self.scope, entry.values["from"], entry.values["to"], entry.kind == "width", self.options | own
-            ).measure(image)
+            ).measure(frame)
         except NoLineError:
             raise
         except ValueError as error:

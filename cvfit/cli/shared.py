@@ -20,6 +20,7 @@ class Shared:
     mask: o.Mask = None
     frames: o.Frames = None
     max_pixels: o.MaxPixels = MAX_PIXELS
+    stretch: o.Stretch = True
     layout: o.Format = None
     overlay: o.Overlay = None
     magnify: o.Magnify = None

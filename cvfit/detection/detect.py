@@ -50,7 +50,7 @@ def detect_lines(
         stroke, max_width: which ridges; see `find_ridges`.
         angle: leave out lines that are not within `(low, high)` degrees.
         mask: look only where it is true.
-        camera: a `Camera`, a (matrix, distortion) pair or OpenCV's calibration file. Lines are
+        camera: a `Camera`, a (matrix, distortion) pair or a calibration file. Lines are
             then found, and returned, in undistorted coordinates.
         smoothing: look at one scale only: the standard deviation of its blur, in pixels.
         min_contrast: leave out lines of less `contrast`. By default, those that rounding could have made.

@@ -13,14 +13,15 @@ from cvfit.geometry.camera import Camera
 
 _WIDEST = 0.5  # of the image's size, on each side: a fisheye's corners would stretch without end
 _TILE = 1024  # pixels on a side. OpenCV remaps no more than 32,767.
-_OUTLINE = 64  # points on each side
+_GRID = 128  # points on each side, which show how far the undistorted picture reaches
 
 
 def undistorted(picture: Picture, camera: Camera) -> Picture:
     """All of it, though that may reach beyond the image's own frame."""
     if not picture.span:
         return picture
-    (height, width), lens = picture.pixels.shape[:2], (camera.matrix.tobytes(), camera.distortion.tobytes())
+    height, width = picture.pixels.shape[:2]
+    lens = camera.matrix.tobytes(), camera.distortion.tobytes(), camera.model
     origin, x, y = _sources(lens, picture.origin, (width, height), picture.shape)
     pixels = np.full((*x.shape, picture.pixels.shape[2]), np.nan, np.result_type(picture.pixels, np.float32))
     for top, left in itertools.product(range(0, len(x), _TILE), range(0, x.shape[1], _TILE)):
@@ -41,20 +42,28 @@ def _resample(picture: Picture, x: Array, y: Array, out: Array) -> None:
 
 @functools.lru_cache(maxsize=1)  # A video or a folder has one camera.
 def _sources(
-    lens: tuple[bytes, bytes], corner: tuple[int, int], size: tuple[int, int], shape: tuple[int, int]
+    lens: tuple[bytes, bytes, str], corner: tuple[int, int], size: tuple[int, int], shape: tuple[int, int]
 ) -> tuple[tuple[int, int], Array, Array]:
-    """The undistorted picture's origin, and where each of its pixels comes from."""
-    camera, whole = Camera(np.frombuffer(lens[0]).reshape(3, 3), np.frombuffer(lens[1])), np.array(shape[::-1])
-    corners = corner + np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * np.subtract(size, 1)
-    outline = np.nan_to_num(camera.undistort(np.linspace(corners, np.roll(corners, 1, axis=0), _OUTLINE))).reshape(
-        -1, 2
-    )
-    low = np.floor(outline.min(axis=0).clip(-_WIDEST * whole, (1 + _WIDEST) * whole)).astype(int)
-    high = np.ceil(outline.max(axis=0).clip(-_WIDEST * whole, (1 + _WIDEST) * whole)).astype(int)
-    seen, ideal = camera.matrix.copy(), camera.matrix.copy()
-    seen[:2, 2] -= corner
-    ideal[:2, 2] -= low
-    x, y = cv2.initUndistortRectifyMap(
-        seen, camera.distortion, np.eye(3), ideal, (high + 1 - low).tolist(), cv2.CV_32FC1
-    )
+    """The undistorted picture's origin, and where each of its pixels comes from. Past a fold, that is outside."""
+    camera = Camera(np.frombuffer(lens[0]).reshape(3, 3), np.frombuffer(lens[1]), model=lens[2])
+    low, high = _bounds(camera, corner, size, np.array(shape[::-1]))
+    across, down = (np.arange(low[axis], high[axis] + 1.0) for axis in (0, 1))
+    x, y = np.empty((2, len(down), len(across)), np.float32)
+    ideal = np.column_stack([across, across])
+    for row, level in enumerate(down):
+        ideal[:, 1] = level
+        taken = camera.distort(ideal, strict=False)
+        x[row], y[row] = taken[:, 0] - corner[0], taken[:, 1] - corner[1]
     return (int(low[0]), int(low[1])), np.fmin(np.fmax(x, -2), size[0] + 1), np.fmin(np.fmax(y, -2), size[1] + 1)
+
+
+def _bounds(camera: Camera, corner: tuple[int, int], size: tuple[int, int], whole: Array) -> tuple[Array, Array]:
+    """The first and the last pixel of the undistorted picture."""
+    sides = (np.linspace(start, start + count - 1, _GRID) for start, count in zip(corner, size, strict=True))
+    taken = np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
+    ideal = camera.undistort(taken, strict=False)
+    if np.isnan(ideal).all():
+        camera.undistort(taken)  # says why
+    limits = -_WIDEST * whole, (1 + _WIDEST) * whole
+    low, high = np.nanmin(ideal, axis=0).clip(*limits), np.nanmax(ideal, axis=0).clip(*limits)
+    return np.floor(low).astype(int), np.ceil(high).astype(int)

@@ -1,6 +1,5 @@
 """Turning what callers pass as an image into planes of numbers, and a mask."""
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,13 +56,7 @@ def as_image(image: Any) -> Array:
     return array[..., None] if array.ndim == 2 else array
 
 
-@functools.cache
-def type_white(dtype: np.dtype[Any]) -> float:
-    """White by convention: the largest value of an integer type, else 1."""
-    return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
-
-
-def without_alpha(pixels: Array) -> Array:
+def without_alpha(pixels: Array, premultiplied: bool = False) -> Array:
     """Lay a picture with alpha on white, or on black if it is itself bright. Keeps the type."""
     if pixels.shape[2] in (1, 3):
         return pixels
@@ -72,10 +65,10 @@ def without_alpha(pixels: Array) -> Array:
         return colour
     white = max(float(alpha.max()), float(np.fmax.reduce(colour, axis=None)))
     cover: Array = (alpha / float(alpha.max())).astype(np.float32 if pixels.itemsize <= 2 else np.float64)
-    flat = colour * cover
+    flat = colour.astype(cover.dtype) if premultiplied else colour * cover
     if np.nanmean(flat) < 0.6 * white * cover.mean():
         flat += (1 - cover) * white
-    return (flat if pixels.dtype.kind == "f" else np.rint(flat)).astype(pixels.dtype)
+    return (flat if pixels.dtype.kind == "f" else np.rint(flat).clip(max=white)).astype(pixels.dtype)
 
 
 def checked_mask(mask: Any, shape: tuple[int, ...]) -> Array:

@@ -1,5 +1,7 @@
 """A lens model, applied to points rather than to pixels."""
 
+import functools
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -7,96 +9,140 @@ from typing import Any
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen
+from cvfit.core.errors import choice
+from cvfit.geometry.lenses import Lens, bend, lens_of, unbend
 from cvfit.geometry.points import as_floats
+
+_TERMS = {"pinhole": (4, 5, 8, 12, 14), "fisheye": (4,)}
+# Of the picture's size. A lens is centred far better, and a picture at 1.5 times the calibrated size is off by 1/6.
+_MOST_OFF_CENTRE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """OpenCV's pinhole model: a 3x3 `matrix` and 4, 5, 8, 12 or 14 `distortion` coefficients.
+    """OpenCV's lens models: a 3x3 `matrix`, and `distortion` coefficients.
 
-    Undistorted coordinates are pixels of the image that `cv2.undistort` would make.
+    The `model` is `"pinhole"`, with 4, 5, 8, 12 or 14 of them, or `"fisheye"`, with 4. Undistorted coordinates are
+    the pixels of a perfect lens with the same matrix, as in the image that `cv2.undistort` would make.
     `size` is the (width, height) that was calibrated, where known; other images are refused.
     """
 
     matrix: Array
     distortion: Array
     size: tuple[int, int] | None = None
+    model: str = "pinhole"
 
     def __post_init__(self) -> None:
-        matrix = as_floats(self.matrix, "camera matrix").copy()
-        distortion = as_floats(self.distortion, "camera distortion").flatten()
-        if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or min(matrix[0, 0], matrix[1, 1]) <= 0:
-            raise ValueError("camera matrix must be 3x3 and finite, with positive focal lengths")
-        if len(distortion) not in (4, 5, 8, 12, 14) or not np.isfinite(distortion).all():
-            raise ValueError("camera distortion must be 4, 5, 8, 12 or 14 finite coefficients")
-        object.__setattr__(self, "matrix", frozen(matrix))
+        choice("camera model", self.model, [*_TERMS])
+        distortion, counts = as_floats(self.distortion, "camera distortion").flatten(), _TERMS[self.model]
+        object.__setattr__(self, "matrix", frozen(_checked_matrix(self.matrix)))
         object.__setattr__(self, "distortion", frozen(distortion))
+        if len(distortion) not in counts or not np.isfinite(distortion).all():
+            listed = " or ".join(map(str, counts))
+            raise ValueError(f"a {self.model} camera's distortion must be {listed} finite coefficients")
+        if self.size is not None:
+            object.__setattr__(self, "size", _checked_size(self.size, self.matrix[:2, 2]))
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Camera":
-        """The camera in a YAML, XML or JSON file written by OpenCV's `FileStorage`."""
-        import cv2
+        """The camera in a file of OpenCV's, ROS's or Kalibr's, in plain JSON or YAML, or in an `.npz`."""
+        from cvfit.geometry.calibration_files import camera_arguments
 
         try:
-            with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
-                storage = cv2.FileStorage(file.read(1 << 26), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-            nodes = {key.lower().replace("_", ""): storage.getNode(key) for key in storage.root().keys()}  # noqa: SIM118
-            matrix, distortion = (
-                next((nodes[name].mat() for name in names if name in nodes), None)
-                for names in (
-                    ("cameramatrix", "k", "mtx"),
-                    ("distortioncoefficients", "distcoeffs", "distcoeff", "d", "dist"),
-                )
-            )
+            return cls(*camera_arguments(path))
         except OSError as error:
             raise ValueError(f"camera file {path}: {error.strerror}") from None
-        except (cv2.error, SystemError, UnicodeError):
-            raise ValueError(f"camera file {path} is not a calibration file written by OpenCV") from None
-        if matrix is None or distortion is None:
-            raise ValueError(f"camera file {path} needs camera_matrix and distortion_coefficients")
-        if "fisheyemodel" in nodes and nodes["fisheyemodel"].real():
-            raise ValueError(f"camera file {path} holds a fisheye model, which cvfit does not support")
-        size = [
-            int(nodes[name].real()) for name in ("imagewidth", "imageheight") if name in nodes and nodes[name].isInt()
-        ]
-        return cls(matrix, distortion, (size[0], size[1]) if len(size) == 2 else None)
+        except ValueError as error:
+            raise ValueError(f"camera file {path}: {error}") from None
 
-    def undistort(self, points: Any) -> Array:
-        """Where image points (any shape ending in 2) would lie behind a perfect lens."""
-        import cv2
+    @functools.cached_property
+    def _lens(self) -> Lens:
+        return lens_of(self.matrix, self.distortion, self.model == "fisheye")
 
-        points = as_floats(points, "points")
-        if not points.size:
-            return points
-        # The default of five iterations leaves tenths of a pixel in the corners of a wide lens.
-        criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-6)
-        solve: Any = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # OpenCV 4, 5
-        flat = np.ascontiguousarray(points).reshape(-1, 1, 2)
-        ideal = solve(flat, self.matrix, self.distortion, R=None, P=self.matrix, criteria=criteria)
-        return np.reshape(ideal, points.shape)
+    def undistort(self, points: Any, *, strict: bool = True) -> Array:
+        """Where image points (any shape ending in 2) would lie behind a perfect lens.
 
-    def distort(self, points: Any) -> Array:
-        """Where undistorted points lie in the image as it was taken."""
-        import cv2
+        Far from its centre a fitted model may fold back on itself, and no ray belongs to a point there.
+        That raises `ValueError`, or gives NaN if not `strict`.
+        """
+        flat, shape = _flat(points)
+        return self._checked(flat, unbend(flat, self._lens), strict).reshape(shape)
 
-        points = as_floats(points, "points")
-        if not points.size:
-            return points
-        rays = np.ones((points.size // 2, 3))
-        rays[:, :2] = (points.reshape(-1, 2) - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
-        seen = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
-        return np.reshape(seen, points.shape)
+    def distort(self, points: Any, *, strict: bool = True) -> Array:
+        """Where undistorted points lie in the image as it was taken. For `strict`, see `undistort`."""
+        flat, shape = _flat(points)
+        return self._checked(flat, bend(flat, self._lens, math.nan), strict).reshape(shape)
+
+    def _checked(self, given: Array, moved: Array, strict: bool) -> Array:
+        if strict and np.isnan(moved).any() and len(lost := given[np.isnan(moved[:, 0]) & np.isfinite(given).all(1)]):
+            radius = self._lens.bent_radii[-1] * self.matrix[0, 0]
+            raise ValueError(
+                f"the point ({lost[0, 0]:g}, {lost[0, 1]:g}) is past where the lens model folds or ends, about "
+                f"{radius:.0f} px from its centre in the image: calibrate with views that reach there, or fewer terms"
+            )
+        return moved
+
+
+def in_image(places: Array, camera: Camera | None) -> Array:
+    """To draw undistorted places. One past the lens model's fold stays at the fold."""
+    if camera is None:
+        return places
+    flat, shape = _flat(places)
+    return bend(flat, camera._lens, 1.0).reshape(shape)
+
+
+def _flat(points: Any) -> tuple[Array, tuple[int, ...]]:
+    array = as_floats(points, "points")
+    if array.size and array.shape[-1:] != (2,):
+        raise ValueError(f"points must have a shape that ends in 2, not {array.shape}")
+    return frozen(np.ascontiguousarray(array).reshape(-1, 2)), array.shape
+
+
+def _checked_matrix(given: Any) -> Array:
+    matrix = as_floats(given, "camera matrix").copy()
+    if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or min(matrix[0, 0], matrix[1, 1]) <= 0:
+        raise ValueError("camera matrix must be 3x3 and finite, with positive focal lengths")
+    if matrix[2, :2].any() and not matrix[:2, 2].any():
+        raise ValueError(
+            "camera matrix is transposed, as MATLAB writes it: the principal point belongs in the last column"
+        )
+    if matrix[1, 0] or matrix[2].tolist() != [0, 0, 1]:
+        raise ValueError("camera matrix must have the form [[fx, skew, cx], [0, fy, cy], [0, 0, 1]]")
+    return matrix
+
+
+def _checked_size(given: Any, centre: Array) -> tuple[int, int]:
+    size = as_floats(given, "camera size").ravel()
+    if len(size) != 2 or not np.isfinite(size).all() or size.min() < 1 or (size % 1).any():
+        raise ValueError(f"camera size must be a width and a height in pixels, not {given!r}")
+    if not ((centre > 1) & (centre < size)).all():  # Up to 1, the matrix is in shares of the picture.
+        raise ValueError(f"{_principal(centre)} cannot belong to the calibrated size of {size[0]:g} x {size[1]:g}")
+    return int(size[0]), int(size[1])
+
+
+def _principal(centre: Array) -> str:
+    return f"the camera's principal point ({centre[0]:g}, {centre[1]:g})"
 
 
 def as_camera(camera: Any, shape: tuple[int, ...]) -> Camera | None:
     """The `camera=` argument (a `Camera`, a pair or a file name) for an image of this shape."""
+    if camera is None:
+        return None
     if isinstance(camera, str | os.PathLike):
         camera = Camera.read(camera)
     elif isinstance(camera, tuple | list) and len(camera) == 2:
         camera = Camera(*camera)
-    elif camera is not None and not isinstance(camera, Camera):
+    elif not isinstance(camera, Camera):
         raise ValueError("camera must be a Camera, a (matrix, distortion) pair or a calibration file")
-    if camera is not None and camera.size not in (None, (shape[1], shape[0])):
-        width, height = camera.size
-        raise ValueError(f"camera was calibrated at {width} x {height}, but image is {shape[1]} x {shape[0]}")
+    size, centre = (shape[1], shape[0]), camera.matrix[:2, 2]
+    if camera.size not in (None, size):
+        raise ValueError(
+            f"camera was calibrated at {camera.size[0]} x {camera.size[1]}, but image is {size[0]} x {size[1]}"
+        )
+    if camera.size is None and (np.abs(2 * centre - size) > 2 * _MOST_OFF_CENTRE * np.array(size)).any():
+        raise ValueError(
+            f"{_principal(centre)} is far from the middle of this {size[0]} x {size[1]} image, so it seems "
+            "calibrated at another size. If it is right, as for a crop, state the size: "
+            "size=, or image_width and image_height in its file"
+        )
     return camera  # type: ignore[no-any-return]

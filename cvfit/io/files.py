@@ -10,8 +10,11 @@ PathLike = str | os.PathLike[str]
 
 TIFFS = frozenset([".tif", ".tiff", ".btf"])
 STILLS = frozenset([".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm", ".pfm", ".jp2", ".j2k"])
+STILLS |= {".heic", ".heif", ".hif"}
+SCIENTIFIC = frozenset([".fits", ".fit", ".fts", ".fz", ".fits.gz", ".dcm", ".dicom"])
 VIDEOS = frozenset([".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".ogv"])
-PICTURES = TIFFS | STILLS | VIDEOS | {".png", ".gif", ".webp", ".avif"}
+VIDEOS |= {".m2ts", ".3gp"}
+PICTURES = TIFFS | STILLS | SCIENTIFIC | VIDEOS | {".png", ".gif", ".webp", ".avif"}
 SHEETS = frozenset([".xlsx", ".xlsm", ".xls", ".ods"])
 TABLES = SHEETS | {".csv", ".tsv", ".tab", ".txt", ".dat", ".xy"}
 
@@ -19,8 +22,13 @@ MAX_PIXELS = 500_000_000
 SIGNATURE = b"cvfit overlay"  # near the start of each picture that cvfit writes; at the end of a video
 
 
+class Locked(PermissionError):
+    """A file could be written beside this one, but not put in its place."""
+
+
 def suffix(path: PathLike) -> str:
-    return os.path.splitext(path)[1].lower()  # noqa: PTH122  (pathlib is slow over 100,000 names)
+    stem, last = os.path.splitext(path)  # noqa: PTH122  (pathlib is slow over 100,000 names)
+    return suffix(stem) + ".gz" if last.lower() == ".gz" else last.lower()
 
 
 def open_file(path: PathLike) -> BinaryIO:
@@ -49,6 +57,9 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.stem[:200]}.part{path.suffix}")
     try:
         yield draft
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except PermissionError as error:  # Windows lets nobody replace a file that a spreadsheet has open.
+            raise Locked(error.errno, "cannot be replaced; is it open in another program?", str(path)) from None
     finally:
         draft.unlink(missing_ok=True)

@@ -8,13 +8,13 @@ import numpy as np
 from cvfit.calipers.results import Search, Stripe
 from cvfit.core.compiled import Array
 from cvfit.core.errors import positive
-from cvfit.geometry.camera import Camera
+from cvfit.geometry.camera import Camera, in_image
 from cvfit.geometry.estimate import Estimate, coverage_factor
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.overlay import shapes as s
 from cvfit.overlay.shapes import Entry, Scene, Shape, View
-from cvfit.overlay.subjects import Fit, Subjects, band_outline, in_image, own_fits
+from cvfit.overlay.subjects import Fit, Subjects, band_outline, own_fits
 
 _FEW, _SOME = 3, 150  # lines of a crowd whose points are shown: always; in a zoomed view
 _RESIDUAL_SPACING, _RESIDUAL_SIZE = 6.0, 9.0  # in units: between neighbours; of a typical one
@@ -191,7 +191,7 @@ def _paths(segments: Array, camera: Camera | None) -> Array:
     """Straight segments as they appear in the image: bent by the lens, if there is one."""
     if camera is None:
         return segments
-    return camera.distort(np.linspace(segments[:, 0], segments[:, 1], _BEND_STEPS, axis=1))
+    return in_image(np.linspace(segments[:, 0], segments[:, 1], _BEND_STEPS, axis=1), camera)
 
 
 def _line_shapes(line: Line, colour: s.Colour, dash: str, title: str) -> list[Shape]:

@@ -10,7 +10,7 @@ import numpy as np
 from cvfit.calipers.results import Measurement, Measurements, Search, Stripe
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError, positive
-from cvfit.geometry.camera import Camera
+from cvfit.geometry.camera import in_image
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.points import Features, as_points, finite_rows
@@ -95,10 +95,6 @@ def own_fits(line: Line) -> list[Fit]:
     if line.points is None or line.inliers is None:
         return [Fit(line, np.empty((0, 2)), np.empty((0, 2)))]
     return [Fit(line, line.points[line.inliers], line.points[~line.inliers])]
-
-
-def in_image(places: Array, camera: Camera | None) -> Array:
-    return places if camera is None else camera.distort(places)
 
 
 def band_outline(search: Search) -> Array:

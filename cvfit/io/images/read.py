@@ -1,41 +1,102 @@
 """`read_image` and `read_frames`: any picture file, as upright RGB or grey at full depth."""
 
 import contextlib
+import functools
 import sys
+import zlib
 from collections.abc import Generator, Iterator
-from typing import Any
+from importlib import import_module
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
 
 from cvfit.core.compiled import Array
 from cvfit.core.errors import positive
+from cvfit.features.tones import Gamma, as_light
 from cvfit.io.files import MAX_PIXELS, PathLike, open_file
-from cvfit.io.images import stills, video
-from cvfit.io.images.pixels import Unreadable
+from cvfit.io.images import stills
+from cvfit.io.images.containers import container_of
+from cvfit.io.images.pixels import Damaged, Stored, Unreadable, finished
 
 ALL_FRAMES = range(sys.maxsize)
+_HEAD = 1024  # bytes that show the format
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_FITS, _GZIP = b"SIMPLE  =", b"\x1f\x8b\x08"
 
 
-def read_image(path: PathLike, *, max_pixels: float = MAX_PIXELS) -> Array:
+class Decoding(NamedTuple):
+    """The options of `read_image`."""
+
+    max_pixels: float = MAX_PIXELS
+    linear: bool = False
+    stretch: bool = True
+
+
+class Frame(NamedTuple):
+    number: int
+    content: Array | None  # None for a damaged frame of a video
+    gamma: Gamma | None = None  # the encoding that the pixels are known to be in
+    time: float | None = None  # seconds from a video's first frame
+    remark: str = ""  # a reason for care with this frame
+    stretched: bool = False
+
+    @property
+    def pixels(self) -> Array:
+        if self.content is None:
+            raise ValueError(f"frame {self.number} is damaged")
+        return self.content
+
+
+def read_image(path: PathLike, *, linear: bool = False, stretch: bool = True, max_pixels: float = MAX_PIXELS) -> Array:
     """The picture in a file (its first, if there are several): `(H, W)` grey or `(H, W, 3)` RGB.
 
     It is turned upright and keeps its full depth. Transparency is laid on white, or on black
-    if the picture is itself bright.
+    if the picture is itself bright. The calipers know a white that the file states, such as 4095.
+
+    Args:
+        linear: undo the gamma of a camera's photo, which moves edges towards their dark side. Such a
+            picture becomes float32 from 0 to 1. Any other is as without this.
+        stretch: make pixels square if the file states that they are not, so that angles are true.
 
     Raises:
         ValueError: the file is missing, truncated, not a picture, or over `max_pixels`.
     """
-    with contextlib.closing(numbered_frames(path, range(1), max_pixels)) as frames:
-        return next(frames)[1]
+    with contextlib.closing(numbered_frames(path, range(1), as_decoding(max_pixels, linear, stretch))) as frames:
+        return _handed_over(path, False, next(frames))  # type: ignore[no-any-return]
 
 
 def read_frames(
-    path: PathLike, *, frames: slice | range | None = None, max_pixels: float = MAX_PIXELS
-) -> Iterator[Array]:
-    """Each page of a TIFF or frame of a video, read one at a time. `frames` picks some, counting from 0.
+    path: PathLike,
+    *,
+    frames: slice | range | None = None,
+    times: bool = False,
+    linear: bool = False,
+    stretch: bool = True,
+    max_pixels: float = MAX_PIXELS,
+) -> Iterator[Any]:
+    """Each page of a stack or frame of a video, read one at a time. The other options are those of `read_image`.
 
-    A truncated file raises `ValueError` after its last good frame.
+    Args:
+        frames: picks some, counting from 0.
+        times: give pairs of the seconds since a video's first frame (None for a stack) and the picture.
+
+    Raises:
+        ValueError: after the last good frame of a truncated file, and in the place of a damaged
+            frame. After that, the iterator goes on with the next.
     """
-    return (image for _, image in numbered_frames(path, as_frames(frames), max_pixels))
+    found = numbered_frames(path, as_frames(frames), as_decoding(max_pixels, linear, stretch))
+    return map(functools.partial(_handed_over, path, times), found)  # A generator would end at its first error.
+
+
+def _handed_over(path: PathLike, with_time: bool, frame: Frame) -> Any:
+    if frame.content is None:
+        raise ValueError(f"{path}: frame {frame.number} is damaged; later frames can still be read")
+    return (frame.time, frame.pixels) if with_time else frame.pixels
+
+
+def as_decoding(max_pixels: Any, linear: bool = False, stretch: bool = True) -> Decoding:
+    return Decoding(positive("max_pixels", max_pixels), bool(linear), bool(stretch))
 
 
 def as_frames(frames: Any) -> range:
@@ -50,49 +111,72 @@ def as_frames(frames: Any) -> range:
 
 
 def numbered_frames(
-    path: PathLike, wanted: range, max_pixels: float, may_be_none: bool = False
-) -> Generator[tuple[int, Array], None, None]:
-    limit, found = positive("max_pixels", max_pixels), may_be_none
+    path: PathLike, wanted: range, decoding: Decoding, may_be_none: bool = False
+) -> Generator[Frame, None, None]:
+    found = may_be_none
     if not wanted:
         return
     with open_file(path) as file:
-        head = file.read(400)
-        file.seek(0)
         try:
-            if not head:
-                raise Unreadable("the file is empty")
-            if head[:4] in _TIFF_MAGIC:
-                from cvfit.io.images import tiff  # tifffile takes a while to import
-
-                frames = tiff.pages(file, wanted, limit)
-            elif (opener := stills.opener_for(head)) is not None:
-                frames = stills.frames(opener, file, wanted, limit)
-            elif video.is_video(head):
-                frames = video.frames(path, file, wanted, limit)
-            else:
-                raise Unreadable("not an image or video in a format that cvfit reads")
-            for frame in frames:
-                found = True
-                yield frame
+            with contextlib.closing(_reader(file).frames(file, wanted, decoding.max_pixels)) as frames:
+                for number, stored in frames:
+                    found = True
+                    yield _frame(number, stored, decoding)
         except MemoryError:
             raise ValueError(f"{path}: there is not enough memory to decode it") from None
         except Unreadable as error:
             raise ValueError(f"{path}: {error}") from None
         except Exception as error:  # Decoders raise every kind on damaged data.
-            raise ValueError(f"{path}: the file is truncated or damaged ({' '.join(str(error).split())})") from None
+            cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+            raise ValueError(f"{path}: the file is truncated or damaged ({cause})") from None
     if not found:
         raise ValueError(f"{path}: there is no frame {wanted.start}")
+
+
+def _frame(number: int, stored: Stored | Damaged, decoding: Decoding) -> Frame:
+    if isinstance(stored, Damaged):
+        return Frame(number, None, time=stored.time)
+    pixels = finished(stored, decoding.stretch, decoding.max_pixels)
+    gamma = stored.gamma if pixels.dtype in (np.uint8, np.uint16) else None  # Editors write floats as light.
+    if decoding.linear and gamma is not None:
+        pixels, gamma = as_light(pixels, gamma), None
+    return Frame(number, pixels, gamma, stored.time, stored.remark, decoding.stretch and stored.aspect != 1)
+
+
+def _kind(file: BinaryIO) -> str:
+    """The name of the module that reads it. The content decides."""
+    head = file.read(_HEAD)
+    file.seek(0)
+    if not head:
+        raise Unreadable("the file is empty")
+    if head[128:132] == b"DICM":  # It may begin as a TIFF does.
+        return "dicom"
+    if head[:4] in _TIFF_MAGIC:
+        return "tiff"
+    if stills.format_of(head):
+        return "stills"
+    if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS:
+        return "heic"
+    if container_of(head):
+        return "video"
+    if (zlib.decompressobj(wbits=31).decompress(head, _HEAD) if head.startswith(_GZIP) else head).startswith(_FITS):
+        return "fits"
+    raise Unreadable("not an image or video in a format that cvfit reads")
+
+
+def _reader(file: BinaryIO) -> Any:
+    """A module with `frames` and `has_many_frames`. Their libraries take a while to import."""
+    return import_module(f"cvfit.io.images.{_kind(file)}")
 
 
 def has_many_frames(path: PathLike) -> bool:
     """From the header alone. False for a file that cannot be read."""
     with contextlib.suppress(Exception), open_file(path) as file:
-        head = file.read(400)
-        file.seek(0)
-        if head[:4] in _TIFF_MAGIC:
-            from cvfit.io.images import tiff
+        return bool(_reader(file).has_many_frames(file))
+    return False
 
-            return tiff.has_many_pages(file)
-        opener = stills.opener_for(head)
-        return video.is_video(head) if opener is None else stills.is_animated(opener(file))
+
+def is_video(path: PathLike) -> bool:
+    with contextlib.suppress(Exception), open_file(path) as file:
+        return _kind(file) == "video"
     return False

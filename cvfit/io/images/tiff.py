@@ -1,46 +1,94 @@
 """TIFF, page by page."""
 
-from collections.abc import Iterator
+import functools
+import itertools
+import math
+import mmap
+import struct
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
+import imagecodecs
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from cvfit.core.compiled import Array
-from cvfit.io.images.pixels import Unreadable, check_size, finished
+from cvfit.io.images.metadata import photo_gamma
+from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size
 
 _JPEG = (6, 7, 33007, 34892)  # compressions whose YCbCr tifffile turns into RGB
+_FOR_LIBTIFF = (COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE)  # which it decodes twice as fast
+_MOST_MAPPED = 1 << 31  # bytes. A system may refuse a private map of more than its memory.
 
 
 def _open(file: BinaryIO) -> tifffile.TiffFile:
     return tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)
 
 
-def has_many_pages(file: BinaryIO) -> bool:
+def has_many_frames(file: BinaryIO) -> bool:
     with _open(file) as tiff:
-        return tiff.pages.is_multipage or _breaks_off(tiff)
+        return len([*itertools.islice(_pictures(tiff, file), 2)]) > 1 or _breaks_off(tiff)
 
 
-def pages(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Array]]:
+def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored]]:
     with _open(file) as tiff:
-        index = 0
-        for page in tiff.pages:
-            page = page.aspage()
-            if index and (page.is_reduced or page.is_mask):  # a thumbnail
-                continue
-            if index in wanted:
-                check_size(page.imagewidth, page.imagelength, limit)
-                if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > tiff.filehandle.size:
-                    raise Unreadable(f"the file is truncated: it ends inside page {index}")
-                yield index, finished(_pixels(page), page.tags.valueof("Orientation", 1))
-            index += 1
-            if index > wanted[-1]:
+        count = 0
+        for count, (page, read) in enumerate(_pictures(tiff, file), 1):
+            if count - 1 in wanted:
+                _check(page, limit)
+                try:
+                    yield count - 1, _stored(page, read())
+                except EOFError:
+                    raise Unreadable(f"the file is truncated: it ends inside page {count - 1}") from None
+            if count > wanted[-1]:
                 return
-        if not index or _breaks_off(tiff):
-            raise Unreadable(f"the file is truncated: it ends after {index} pages")
-        if (tiff.imagej_metadata or {}).get("images", 0) > index:
-            raise Unreadable("this ImageJ stack lists only its first page; save it as a BigTIFF or a sequence")
+        if not count or _breaks_off(tiff):
+            raise Unreadable(f"the file is truncated: it ends after {count} pages")
+
+
+def _pictures(tiff: Any, file: BinaryIO) -> Iterator[tuple[Any, Callable[[], Array]]]:
+    """Each picture's directory, and the function that reads its samples."""
+    count = 0
+    for count, page in enumerate(_full_pages(tiff), 1):  # noqa: B007
+        yield page, functools.partial(_decoded, page, file)
+    if count == 1:  # Microscopes' programs write one directory for a whole stack.
+        for plane in range(1, _planes(tiff, page)):
+            yield page, functools.partial(_plane, page, plane)
+
+
+def _full_pages(tiff: Any) -> Iterator[Any]:
+    """Without thumbnails, masks and the smaller levels of a pyramid, unless there is nothing else."""
+    last = None
+    for listed in tiff.pages:
+        page = listed.aspage()
+        # A thumbnail may hold its picture as a subdirectory.
+        for own in (page.pages or ()) if _is_small(page) and last is None else [page]:
+            if not (_is_small(own) or (last is not None and _is_level_of(last, own))):
+                yield (last := own)
+    if last is None:
+        yield from (page.aspage() for page in tiff.pages)
+
+
+def _is_small(page: Any) -> bool:
+    return bool(page.is_reduced or page.is_mask)
+
+
+def _is_level_of(full: Any, page: Any) -> bool:
+    """Slide scanners do not flag their levels: they follow a tiled page, in its shape, at half its size or less."""
+    scale = max(page.imagewidth, page.imagelength) / max(full.imagewidth, full.imagelength)
+    misses = page.imagewidth - scale * full.imagewidth, page.imagelength - scale * full.imagelength
+    return bool(full.is_tiled and 2 * page.imagewidth <= full.imagewidth + 1 and max(map(abs, misses)) < 2)
+
+
+def _planes(tiff: Any, page: Any) -> int:
+    """How many pictures the first directory stands for."""
+    if tiff.is_imagej:
+        return int(tiff.imagej_metadata.get("images", 1))
+    if tiff.is_stk:
+        return int(page.tags["UIC2tag"].count)
+    shaped = tiff.shaped_metadata[0] if tiff.is_shaped and "truncated" in page.description else {}
+    return math.prod(shaped["shape"]) // page.size if shaped.get("truncated") else 1
 
 
 def _breaks_off(tiff: tifffile.TiffFile) -> bool:
@@ -49,33 +97,76 @@ def _breaks_off(tiff: tifffile.TiffFile) -> bool:
     return tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize)
 
 
-def _pixels(page: Any) -> Array:
-    """`(H, W, channels)`: grey or RGB, and then alpha if there is one."""
-    planes, depth, height, width, samples = page.shaped
+def _check(page: Any, limit: float) -> None:
+    check_size(page.imagewidth, page.imagelength, limit)
+    planes, depth, _, _, samples = page.shaped
     if depth > 1 or planes * samples > 5 or page.dtype is None or page.dtype.kind == "c":
         raise Unreadable(f"a TIFF page of shape {page.shape} and type {page.dtype} is not a grey or colour picture")
-    data = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-    data = data[0] if planes == 1 else np.moveaxis(data[..., 0], 0, -1)
+
+
+def _decoded(page: Any, file: BinaryIO) -> Array:
+    size = page.parent.filehandle.size
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > size:
+        raise EOFError
+    plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and page.bitspersample in (8, 16, 32)
+    if not (plain and page.compression in _FOR_LIBTIFF and all(page.databytecounts) and size < _MOST_MAPPED):
+        return np.asarray(page.asarray(maxworkers=1))
+    # libtiff would walk to the page through all before it. In a private view of the file, it is the first.
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as view:
+        struct.pack_into(page.parent.tiff.offsetformat, view, page.parent.tiff.offsetsize, page.offset)
+        return np.asarray(imagecodecs.tiff_decode(view))
+
+
+def _plane(page: Any, plane: int) -> Array:
+    handle = page.parent.filehandle
+    if not page.is_final or page.dataoffsets[0] + (plane + 1) * page.nbytes > handle.size:
+        raise EOFError
+    handle.seek(page.dataoffsets[0] + plane * page.nbytes)
+    return np.asarray(handle.read_array(page.parent.byteorder + page.dtype.char, page.size))
+
+
+def _stored(page: Any, samples: Array) -> Stored:
+    tags, alpha = page.tags, page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+    planes, _, height, width, _ = page.shaped
+    data = np.moveaxis(samples.reshape(planes, height, width), 0, -1) if planes > 1 else samples
+    colour, white = _colours(page, data.reshape(height, width, -1), alpha)
+    exif, is_photo = tags.valueof("ExifTag") or {}, "Make" in tags or "Model" in tags
+    (x_dots, x_length), (y_dots, y_length) = (tags.valueof(name, (0, 1))[:2] for name in ("XResolution", "YResolution"))
+    return Stored(
+        colour,
+        tags.valueof("Orientation", 1),
+        aspect_of(y_dots * x_length, x_dots * y_length),
+        white,
+        premultiplied=page.extrasamples[-1:] == (EXTRASAMPLE.ASSOCALPHA,),
+        gamma=photo_gamma(exif.get("ColorSpace"), None, page.iccprofile) if is_photo else None,
+    )
+
+
+def _colours(page: Any, data: Array, alpha: bool) -> tuple[Array, float | None]:
+    """Grey or RGB, and then alpha if there is one; and their white."""
     kind = page.photometric if "PhotometricInterpretation" in page.tags else PHOTOMETRIC.MINISBLACK
     if kind == PHOTOMETRIC.PALETTE:
         colours = page.colormap.T
-        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[data[..., 0].astype(np.intp)]
+        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[data[..., 0].astype(np.intp)], None
     bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
     if bits < 8:
-        data, bits = (data * (255 / (2**bits - 1)) + 0.5).astype(np.uint8), 8
-    alpha = page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
-    colour, cover = (data[..., :-1], data[..., -1:]) if alpha else (data, data[..., :0])
-    if kind == PHOTOMETRIC.MINISWHITE:
-        colour = -colour if data.dtype.kind == "f" else ~colour if data.dtype.kind == "i" else 2**bits - 1 - colour
+        data, bits = (data * np.float32(255 / (2**bits - 1)) + 0.5).astype(np.uint8), 8
+    colour, white = data[..., :-1] if alpha else data, 2**bits - 1
+    if kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
+        white = min(white, np.max(page.tags.valueof("MaxSampleValue", white))) if page.bitspersample == bits else white
+    elif kind == PHOTOMETRIC.MINISWHITE:
+        colour = -colour if data.dtype.kind == "f" else ~colour if data.dtype.kind == "i" else white - colour
     elif kind == PHOTOMETRIC.SEPARATED and colour.shape[2] >= 4:
-        paper = 1.0 if data.dtype.kind == "f" else 2.0**bits - 1
+        paper = 1.0 if data.dtype.kind == "f" else float(white)
         colour = ((paper - colour[..., :3]) * (1 - colour[..., 3:4] / paper)).astype(data.dtype)
     elif (kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG) or kind == PHOTOMETRIC.CIELAB:
         colour = colour[..., :1]  # its brightness
-    elif kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
+    elif kind != PHOTOMETRIC.YCBCR:
         raise Unreadable(f"TIFF colour model {getattr(kind, 'name', kind)} is not supported")
     if colour.shape[2] == 2:  # two channels of a microscope
-        colour = np.dstack([colour, np.zeros((height, width), colour.dtype)])
+        colour = np.dstack([colour, np.zeros_like(colour[..., 0])])
     if colour.shape[2] > 3 and kind != PHOTOMETRIC.RGB:
         raise Unreadable(f"the TIFF has {colour.shape[2]} channels; save the ones to search as a picture of their own")
-    return np.dstack([colour[..., :3], cover]) if alpha else colour[..., :3]
+    if alpha and kind == PHOTOMETRIC.RGB and data.shape[2] == 4:
+        return data, white
+    return np.dstack([colour[..., :3], data[..., -1:]]) if alpha else colour[..., :3], white

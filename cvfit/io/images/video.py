@@ -1,91 +1,197 @@
-"""Video, frame by frame."""
+"""Video, frame by frame, through PyAV."""
 
-import os
+import contextlib
+import heapq
+import math
 from collections.abc import Iterator
-from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-import cv2
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from cvfit.core.compiled import Array
-from cvfit.io.files import PathLike
-from cvfit.io.images.pixels import Unreadable, check_size
+from cvfit.io.files import PathLike, open_file
+from cvfit.io.images import seeking
+from cvfit.io.images.containers import container_of, is_cut_short
+from cvfit.io.images.pixels import Damaged, Stored, Unreadable, aspect_of, check_size
 
-_MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
-_MATROSKA = b"\x1a\x45\xdf\xa3"
+_BUFFER = 1 << 18  # bytes read at once
+_TIME_DECIMALS = 6
+# The signs of the upper left of a display matrix, in the order of EXIF's orientations.
+_TURNS = [
+    (1, 0, 0, 1),
+    (-1, 0, 0, 1),
+    (-1, 0, 0, -1),
+    (1, 0, 0, -1),
+    (0, 1, 1, 0),
+    (0, 1, -1, 0),
+    (0, -1, -1, 0),
+    (0, -1, 1, 0),
+]
 
 
-def is_video(head: bytes) -> bool:
-    """Only real containers reach FFmpeg, which would also follow a playlist to other files or hosts."""
-    if head[4:8] in _MP4_BOXES:
-        return head[8:12] not in (b"heic", b"heix", b"mif1")
-    stream = any(head[start : start + 2 * size : size] == b"GG" for start, size in ((0, 188), (4, 192)))
-    magic = head[:4] in (_MATROSKA, b"\0\0\x01\xba", b"\x30\x26\xb2\x75", b"OggS")
-    return magic or head[8:12] == b"AVI " or (stream and b"\xff\xff" in head)
+class Opening(NamedTuple):
+    """What the first frame shows of the whole video."""
+
+    stamp: float
+    orientation: int
+    aspect: float
+    countable: bool
 
 
-def _capture(path: PathLike) -> cv2.VideoCapture:
-    name = str(Path(path).absolute())
-    if name.encode(errors="replace").decode() != name:
-        raise Unreadable("the video's name is not valid Unicode: rename it")
-    capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)
-    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-    return capture
+class Decoded(NamedTuple):
+    stamp: float | None
+    frame: Any  # None if it is damaged
+
+
+class _Suspect(Exception):
+    """Something is damaged. Which frame, only a single thread can tell."""
+
+
+@contextlib.contextmanager
+def _stream(file: BinaryIO, threads: bool = False) -> Iterator[Any]:
+    file.seek(0)
+    name = container_of(file.read(400))
+    file.seek(0)
+    with av.open(file, "r", format=name, buffer_size=_BUFFER, metadata_errors="replace") as container:
+        stream: Any = container.streams.best("video")
+        if stream is None or stream.codec_context is None:
+            raise Unreadable("the file holds no video, or none in a codec that FFmpeg knows")
+        codec = stream.codec_context
+        codec.thread_type, codec.thread_count = "AUTO", 0 if threads else 1
+        # Strictness costs a predicted frame's neighbours too, and such codecs flag what they patch up.
+        codec.options = {"err_detect": "crccheck+explode" if threads or codec.codec.intra_only else "crccheck"}
+        yield stream
+
+
+def has_many_frames(file: BinaryIO) -> bool:
+    return True
 
 
 def rate_and_count(path: PathLike) -> tuple[float, int]:
-    """Frames a second and in all, as the header states them; 0 where it does not."""
-    capture = _capture(path)
-    try:
-        return max(capture.get(cv2.CAP_PROP_FPS), 0.0), int(max(capture.get(cv2.CAP_PROP_FRAME_COUNT), 0))
-    finally:
-        capture.release()
+    """Frames a second and in all, as the header suggests them; 0 where it does not."""
+    with contextlib.suppress(ValueError, Unreadable, av.FFmpegError), open_file(path) as file, _stream(file) as stream:
+        rate, entries = float(stream.guessed_rate or 0), stream.index_entries
+        if stream.frames:
+            return rate, sum(not entry.is_discard for entry in entries)
+        return rate, round(rate * (stream.container.duration or 0) / av.time_base)
+    return 0.0, 0
 
 
-def frames(path: PathLike, file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Array]]:
-    capture, index, seconds = _capture(path), 0, 0.0
+def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored | Damaged]]:
+    """On all cores up to any damage, and from there on one."""
+    cut, opening, following = is_cut_short(file), _opening(file, limit), wanted.start
     try:
-        if not capture.isOpened():
-            raise Unreadable("the video is truncated or damaged, or its codec is unknown")
-        check_size(int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), limit)
-        count, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
-        cut, held = _is_cut_short(file), None
-        while capture.grab():
-            if held is not None:
-                yield held
-            seconds, held = max(seconds, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000), None
+        for index, frame in _frames(file, opening, wanted, limit, cut, threads=len(wanted[:2]) > 1):
+            yield index, frame
+            following = index + wanted.step
+    except _Suspect:
+        yield from _frames(file, opening, range(following, wanted.stop, wanted.step), limit, cut, threads=False)
+
+
+def _opening(file: BinaryIO, limit: float) -> Opening:
+    with _stream(file) as stream:
+        check_size(stream.width, stream.height, limit)
+        stamps = []
+        for stamp, frame in _carefully(stream, stream.container.demux(stream)):
+            stamps.append(stamp or 0)
+            if frame is not None:
+                aspect = aspect_of(stream.sample_aspect_ratio, 1)
+                return Opening(stamps[0], _orientation(frame), aspect, seeking.is_countable(stream, frame))
+    raise Unreadable("the video is truncated or damaged: none of its frames can be decoded")
+
+
+def _orientation(frame: Any) -> int:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    signs = _TURNS[0] if matrix is None else tuple(np.sign(np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]]))
+    if signs not in _TURNS and any(signs):
+        raise Unreadable("the video is to be shown turned by other than a right angle, which cvfit does not do")
+    return _TURNS.index(signs) + 1 if any(signs) else 1
+
+
+def _frames(
+    file: BinaryIO, opening: Opening, wanted: range, limit: float, cut: bool, threads: bool
+) -> Iterator[tuple[int, Stored | Damaged]]:
+    with _stream(file, threads) as stream:
+        start = seeking.start_before(stream, wanted.start if opening.countable else 0, opening.stamp)
+        packets = (packet for packet in start.packets if not (cut and packet.is_corrupt))  # the part of a last one
+        decoded = (_quickly if threads else _carefully)(stream, packets, start.stamp)
+        index, remark, converter = start.number - 1, "", VideoReformatter()
+        for index, (stamp, frame) in enumerate(decoded, start.number):
+            if frame is None:
+                remark = f"it is predicted from the damaged frame {index}, and may show some of the damage"
+            elif frame.key_frame:
+                remark = ""
             if index in wanted:
-                held = index, cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
-                if not cut:  # Otherwise wait for the next: the last frame of a cut file is only partly there.
-                    yield held
-                    held = None
-            if index >= wanted[-1] and held is None:
+                time = _seconds(stream, index, None if stamp is None else stamp - opening.stamp)
+                if frame is None:
+                    yield index, Damaged(time)
+                else:
+                    check_size(frame.width, frame.height, limit)
+                    pixels, white = _pixels(frame, converter)
+                    yield index, Stored(pixels, opening.orientation, opening.aspect, white, time=time, remark=remark)
+            if index >= wanted[-1]:
                 return
-            index += 1
-        # The header's count is only an estimate, above all when the frame rate varies.
-        if cut or not index or (index < 0.9 * count - 2 and seconds * rate < 0.9 * count - 2):
-            raise Unreadable(f"the video is truncated or damaged: it ends after {index} of {count:.0f} frames")
-    finally:
-        capture.release()
+    if cut:
+        raise Unreadable(f"the video is truncated: it ends after {index + 1} frames")
 
 
-def _is_cut_short(file: BinaryIO) -> bool:
-    """Whether the container's top-level parts claim more bytes than the file has."""
-    size, place = file.seek(0, os.SEEK_END), 0
-    while place < size:
-        file.seek(place)
-        head = file.read(64)
-        if head[:4] == b"RIFF":
-            length = 8 + int.from_bytes(head[4:8], "little")
-        elif head[:4] in (_MATROSKA, b"\x18\x53\x80\x67") and len(head) > 12:
-            width = 9 - head[4].bit_length()
-            stated = int.from_bytes(head[4 : 4 + width]) - (1 << 7 * width)
-            length = 0 if stated == (1 << 7 * width) - 1 else 4 + width + stated  # All ones: unknown.
-        elif head[4:8] in (*_MP4_BOXES, b"moof", b"uuid"):
-            length = int.from_bytes(head[8:16] if head[:4] == b"\0\0\0\1" else head[:4])
-        else:
-            return False
-        if length < 5:
-            return False
-        place += length
-    return place > size
+def _quickly(stream: Any, packets: Iterator[Any], earliest: float) -> Iterator[Decoded]:
+    """With threads, an error comes some packets late, and near the end takes good frames with it unnoticed."""
+    latest_sent, shown_until = -math.inf, -math.inf
+    for packet in packets:
+        if packet.pts is not None and not packet.is_discard:
+            latest_sent = max(latest_sent, packet.pts)
+        try:
+            made = packet.decode()
+        except av.FFmpegError:
+            raise _Suspect from None
+        for frame in made:
+            if frame.is_corrupt:
+                raise _Suspect
+            if frame.pts is None or frame.pts >= earliest:
+                shown_until = max(shown_until, math.inf if frame.pts is None else frame.pts + (frame.duration or 1))
+                yield Decoded(frame.pts, frame)
+    if latest_sent >= shown_until:
+        raise _Suspect
+
+
+def _carefully(stream: Any, packets: Iterator[Any], earliest: float = -math.inf) -> Iterator[Decoded]:
+    """A packet that fails is a damaged frame, which takes its turn among those that are shown."""
+    failed: list[float] = []
+    begun, last = False, 0.0
+    for packet in packets:
+        begun, last = begun or packet.is_keyframe, last if packet.pts is None else packet.pts
+        try:
+            made = packet.decode()
+        except av.FFmpegError:
+            made = []
+            if begun and packet.size and not packet.is_discard and last >= earliest:  # A stream may start anywhere.
+                heapq.heappush(failed, last)
+        for frame in made:
+            stamp, damaged = last if frame.pts is None else frame.pts, frame.is_corrupt
+            while failed and failed[0] <= stamp:
+                if (own := heapq.heappop(failed)) == stamp:
+                    damaged = True
+                else:
+                    yield Decoded(own, None)
+            if stamp >= earliest:
+                yield Decoded(frame.pts, None if damaged else frame)
+    yield from (Decoded(stamp, None) for stamp in sorted(failed))
+
+
+def _seconds(stream: Any, index: int, ticks: float | None) -> float:
+    if ticks is None or not seeking.has_stamps(stream):
+        return round(index / float(stream.guessed_rate or math.nan), _TIME_DECIMALS)
+    return round(ticks * stream.time_base.numerator / stream.time_base.denominator, _TIME_DECIMALS)
+
+
+def _pixels(frame: Any, converter: VideoReformatter) -> tuple[Array, int | None]:
+    """At full depth, and their white. Grey keeps its values."""
+    form = frame.format
+    if form.name.startswith("gray"):
+        return frame.to_ndarray(), 2 ** form.components[0].bits - 1
+    deep, alpha = form.components[0].bits > 8, any(component.is_alpha for component in form.components)
+    name = ("rgba64le" if alpha else "rgb48le") if deep else ("rgba" if alpha else "rgb24")
+    return converter.reformat(frame, format=name, threads=1).to_ndarray(), None

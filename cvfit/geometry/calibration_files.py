@@ -1,0 +1,154 @@
+"""Calibration files as OpenCV, ROS, Kalibr and people's own scripts write them. docs/formats.md lists their keys."""
+
+import io
+import json
+import os
+import re
+import zipfile
+from typing import Any
+
+import numpy as np
+import yaml
+
+from cvfit.core.compiled import Array
+
+MOST_BYTES = 1 << 24  # OpenCV's sample also stores every corner of every view.
+_MOST_NUMBERS = 14  # in any entry that is used
+_OF_OPENCV = re.compile(r"^%YAML:|opencv-matrix|<opencv_storage")
+_MATRIX = ("cameramatrix", "k", "mtx", "intrinsicmatrix", "intrinsics", "matrix")
+_DISTORTION = (
+    "distortioncoefficients",
+    "distortioncoeffs",
+    "distcoeffs",
+    "distcoeff",
+    "distcoefs",
+    "distortion",
+    "dist",
+    "d",
+)
+_MODELS = dict.fromkeys(["equidistant", "equi", "fisheye", "opencvfisheye", "kannalabrandt"], "fisheye")
+_MODELS |= dict.fromkeys(["pinhole", "plumbbob", "rationalpolynomial", "radtan", "opencv", "brownconrady"], "pinhole")
+
+
+def camera_arguments(path: str | os.PathLike[str]) -> tuple[Array, Array, Any, str]:
+    """Those of `Camera`."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise ValueError(f"it may have at most {MOST_BYTES >> 20} MB")
+    entries = _of_one_camera(_plain_keys(_document(data)))
+    matrix, distortion = _numbers(entries, _MATRIX), _numbers(entries, _DISTORTION)
+    if matrix is None or distortion is None:
+        raise ValueError("it needs camera_matrix and distortion_coefficients")
+    if len(matrix) == 4:  # Kalibr's fx, fy, cx, cy
+        matrix = np.array([matrix[0], 0, matrix[2], 0, matrix[1], matrix[3], 0, 0, 1])
+    return matrix.reshape(3, 3) if len(matrix) == 9 else matrix, distortion, _size(entries), _model(entries, distortion)
+
+
+def _document(data: bytes) -> Any:
+    try:
+        if data.startswith(b"PK"):
+            return _arrays(data)
+        text = data.decode("utf-8-sig").lstrip()
+        if _OF_OPENCV.search(text):
+            return _of_opencv(text)
+        # This loader builds nothing but text, lists and dicts, whatever tags the file has.
+        return (
+            json.loads(text) if text.startswith("{") else yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        )
+    except UnicodeError:
+        raise ValueError("it must be saved as UTF-8 text, or as an .npz") from None
+    except (ValueError, yaml.YAMLError, zipfile.BadZipFile, RecursionError) as error:
+        raise ValueError(
+            f"not a calibration file in YAML, JSON, XML or .npz ({' '.join(str(error).split())})"
+        ) from None
+
+
+def _arrays(data: bytes) -> dict[str, Any]:
+    """The small ones. Beside them may be each view's points, or objects, which could run code."""
+    found = {}
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for part in archive.infolist():
+            if part.file_size < 4096 and b"'|O'" not in (content := archive.read(part)):
+                found[part.filename.removesuffix(".npy")] = np.load(io.BytesIO(content)).tolist()
+    return found
+
+
+def _of_opencv(text: str) -> Any:
+    """Its YAML and JSON are dialects that only it reads."""
+    import cv2
+
+    def content(node: Any) -> Any:
+        if node.isMap():
+            return {key: content(node.getNode(key)) for key in node.keys()}  # noqa: SIM118
+        if node.isSeq():
+            return [content(node.at(k)) for k in range(min(node.size(), _MOST_NUMBERS + 1))]
+        return node.string() if node.isString() else None if node.isNone() else node.real()
+
+    try:
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        return content(storage.root())
+    except (cv2.error, SystemError):
+        raise ValueError("OpenCV cannot read it") from None
+
+
+def _plain(word: Any) -> str:
+    return re.sub(r"[-_ ]", "", str(word).lower())
+
+
+def _plain_keys(document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        raise ValueError("not a calibration file: it has no camera_matrix and distortion_coefficients")
+    return {_plain(key): value for key, value in document.items()}
+
+
+def _of_one_camera(entries: dict[str, Any]) -> dict[str, Any]:
+    """Kalibr puts each camera under a name."""
+    if any(name in entries for name in _MATRIX):
+        return entries
+    cameras = {name: _plain_keys(value) for name, value in entries.items() if isinstance(value, dict)}
+    cameras = {name: own for name, own in cameras.items() if any(key in own for key in _MATRIX)}
+    if len(cameras) > 1:
+        raise ValueError(f"it holds several cameras ({', '.join(cameras)}): save the one to use in a file of its own")
+    return entries | next(iter(cameras.values()), {})
+
+
+def _numbers(entries: dict[str, Any], names: tuple[str, ...]) -> Array | None:
+    """Of the first of these that is there, row by row."""
+    if (name := next((name for name in names if name in entries), None)) is None:
+        return None
+    value = _plain_keys(entries[name]).get("data") if isinstance(entries[name], dict) else entries[name]
+    rows: Any = [row if isinstance(row, list) else [row] for row in (value if isinstance(value, list) else [value])]
+    try:
+        return np.array([float(cell) for row in rows[: _MOST_NUMBERS + 1] for cell in row[: _MOST_NUMBERS + 1]])
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"its entry {name} must be a number or a list of them") from None
+
+
+def _size(entries: dict[str, Any]) -> Any:
+    width, height = (_numbers(entries, ("image" + side, side)) for side in ("width", "height"))
+    if width is None or height is None:
+        return _numbers(entries, ("imagesize", "resolution", "dim"))
+    return [*width.tolist(), *height.tolist()]
+
+
+def _model(entries: dict[str, Any], distortion: Array) -> str:
+    stated = [entries[key] for key in ("cameramodel", "distortionmodel") if isinstance(entries.get(key), str)]
+    if unknown := [name for name in stated if _plain(name) not in _MODELS]:
+        raise ValueError(
+            f"its lens model {unknown[0]!r} is not supported; plumb_bob, rational_polynomial and equidistant are"
+        )
+    models = {_MODELS.get(_plain(name)) for name in (*stated, entries.get("model")) if isinstance(name, str)}
+    flags = [
+        str(entries[key]).lower()
+        for key in ("fisheyemodel", "fisheye")
+        if isinstance(entries.get(key), str | float | int)
+    ]
+    if "fisheye" in models or any(flag not in ("0", "0.0", "false", "no") for flag in flags):
+        return "fisheye"
+    # OpenCV's usual calibration gives five coefficients or more, and that for a fisheye four.
+    if len(distortion) == 4 and distortion[2:].any() and "pinhole" not in models and not flags:
+        raise ValueError(
+            "four coefficients may be of either lens model: add distortion_model, as plumb_bob or equidistant"
+        )
+    return "pinhole"

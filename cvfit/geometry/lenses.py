@@ -1,0 +1,129 @@
+"""OpenCV's two lens models, and their inverse.
+
+OpenCV's own inverse is a fixed-point iteration that says nothing when it fails, and it ignores skew.
+Rays are (x, y) on the plane at distance 1.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvfit.core.compiled import Array, exact, exact_kernel
+
+_ANGLES = np.radians(np.linspace(0, 89.5, 896))  # off the axis, at which a model is looked at: every 0.1 degrees
+_BLIP = 9  # of those. A rational model's pole and zero often all but cancel, which is no fold.
+_ROUNDS, _CLOSE, _NUDGE = 30, 1e-12, 1e-7  # Newton's method: its limit, its goal, and the step of its differences
+
+
+class Lens(NamedTuple):
+    fisheye: bool
+    terms: tuple[float, ...]  # k1 k2 p1 p2 k3 k4 k5 k6 s1 s2 s3 s4, or a fisheye's k1 to k4 and zeros
+    tilt: tuple[float, ...]  # the sensor's, as a 3x3 homography
+    matrix: tuple[float, ...]  # fx, skew, cx, fy, cy
+    reach: float  # the rays' radius at which the model folds back on itself
+    radii: Array  # of rays within that
+    bent_radii: Array  # and where the radial terms put them
+
+
+def lens_of(matrix: Array, distortion: Array, fisheye: bool) -> Lens:
+    *terms, tilt_x, tilt_y = np.pad(distortion, (0, 14 - len(distortion))).tolist()
+    radii = np.tan(_ANGLES)
+    with np.errstate(all="ignore"):
+        bent = _fisheye_radius(_ANGLES, terms) if fisheye else radii * _radial_gain(radii * radii, terms)
+    smooth = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(bent, _BLIP // 2, "edge"), _BLIP), axis=1)
+    falls = np.flatnonzero(~(np.diff(smooth) >= 0))
+    end = int(smooth[: falls[0] + 1].argmax()) + 1 if len(falls) else len(radii)
+    own = tuple(matrix.ravel()[[0, 1, 2, 4, 5]].tolist())
+    reach = float(radii[end - 1]) if len(falls) else math.inf
+    return Lens(fisheye, tuple(terms), _tilt(tilt_x, tilt_y), own, reach, radii[:end], smooth[:end])
+
+
+def _tilt(about_x: float, about_y: float) -> tuple[float, ...]:
+    cx, sx, cy, sy = math.cos(about_x), math.sin(about_x), math.cos(about_y), math.sin(about_y)
+    return cx, 0.0, 0.0, -sx * sy, cy, 0.0, sy, -cy * sx, cy * cx
+
+
+@exact
+def _radial_gain(r2: Any, k: Any) -> Any:
+    return (1 + r2 * (k[0] + r2 * (k[1] + r2 * k[4]))) / (1 + r2 * (k[5] + r2 * (k[6] + r2 * k[7])))
+
+
+@exact
+def _fisheye_radius(angle: Any, k: Any) -> Any:
+    a2 = angle * angle
+    return angle * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * k[3]))))
+
+
+@exact
+def _bent(x: float, y: float, lens: Lens) -> tuple[float, float]:
+    k, t, r2 = lens.terms, lens.tilt, x * x + y * y
+    if lens.fisheye:
+        gain = _fisheye_radius(math.atan(math.sqrt(r2)), k) / math.sqrt(r2) if r2 else 1.0
+        return gain * x, gain * y
+    gain = _radial_gain(r2, k)
+    u = gain * x + 2 * k[2] * x * y + k[3] * (r2 + 2 * x * x) + r2 * (k[8] + r2 * k[9])
+    v = gain * y + 2 * k[3] * x * y + k[2] * (r2 + 2 * y * y) + r2 * (k[10] + r2 * k[11])
+    depth = t[6] * u + t[7] * v + t[8]
+    return t[0] * u / depth, (t[3] * u + t[4] * v) / depth
+
+
+@exact
+def _straightened(u: float, v: float, gain: float, lens: Lens) -> tuple[float, float]:
+    """The ray within reach that is bent to (u, v), by Newton's method from `gain` times that. NaN if there is none."""
+    x, y = gain * u, gain * v
+    for _ in range(_ROUNDS):
+        nudge = _NUDGE * (1 + abs(x) + abs(y))
+        (a, b), (ax, bx), (ay, by) = _bent(x, y, lens), _bent(x + nudge, y, lens), _bent(x, y + nudge, lens)
+        area = (ax - a) * (by - b) - (ay - a) * (bx - b)
+        if abs(u - a) + abs(v - b) < _CLOSE * (1 + abs(u) + abs(v)):
+            return (x, y) if area > 0 and x * x + y * y <= lens.reach**2 else (math.nan, math.nan)
+        x += nudge * ((by - b) * (u - a) - (ay - a) * (v - b)) / area
+        y += nudge * ((ax - a) * (v - b) - (bx - b) * (u - a)) / area
+    return math.nan, math.nan
+
+
+@exact
+def _ray(points: Array, i: int, lens: Lens) -> tuple[float, float]:
+    fx, skew, cx, fy, cy = lens.matrix
+    y = (points[i, 1] - cy) / fy
+    return (points[i, 0] - cx - skew * y) / fx, y
+
+
+@exact
+def _place(ray: tuple[float, float], lens: Lens, points: Array, i: int) -> None:
+    fx, skew, cx, fy, cy = lens.matrix
+    points[i, 0], points[i, 1] = fx * ray[0] + skew * ray[1] + cx, fy * ray[1] + cy
+
+
+@exact
+def _first_gain(radius: float, lens: Lens) -> float:
+    """What undoes the radial terms alone, from their table."""
+    low, high = 0, len(lens.radii) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if lens.bent_radii[middle] < radius else (low, middle)
+    return lens.radii[low] / lens.bent_radii[low] if low else 1.0
+
+
+@exact_kernel
+def bend(points: Array, lens: Lens, beyond: float) -> Array:
+    """Where undistorted pixels were taken. Those past the fold are moved onto it, and multiplied by `beyond`."""
+    taken = np.empty((len(points), 2))
+    for i in range(len(points)):
+        x, y = _ray(points, i, lens)
+        if x * x + y * y > lens.reach**2:
+            share = beyond * lens.reach / math.sqrt(x * x + y * y)
+            x, y = share * x, share * y
+        _place(_bent(x, y, lens), lens, taken, i)
+    return taken
+
+
+@exact_kernel
+def unbend(points: Array, lens: Lens) -> Array:
+    """The reverse. NaN where no ray within reach arrives."""
+    ideal = np.empty((len(points), 2))
+    for i in range(len(points)):
+        u, v = _ray(points, i, lens)
+        _place(_straightened(u, v, _first_gain(math.sqrt(u * u + v * v), lens), lens), lens, ideal, i)
+    return ideal

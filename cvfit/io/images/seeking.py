@@ -1,0 +1,86 @@
+"""Getting to a video's frame without decoding those before it. Frames are counted, as their times may be uneven."""
+
+import bisect
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_MOST_REORDERED = 16  # frames that may be stored after one that is shown later: the limit of H.264 and HEVC
+_NO_PICTURE = 8  # bytes. A packet no larger is an order to repeat a frame, of which the decoder may make none.
+_MOST_HELD = 1 << 27  # bytes of packets since the last key frame, beyond which they are decoded after all
+
+
+class Start(NamedTuple):
+    packets: Iterator[Any]
+    number: int  # of the first frame that they give
+    stamp: float  # that frame's. Those shown before it cannot be decoded from here.
+
+
+def is_countable(stream: Any, first: Any) -> bool:
+    """Whether each packet is one frame and has its time. A field is half of one, and VP8 has hidden ones."""
+    return has_stamps(stream) and not first.interlaced_frame and stream.codec_context.name != "vp8"
+
+
+def has_stamps(stream: Any) -> bool:
+    """AVI only numbers its packets, which says nothing if they are shown in another order."""
+    return not (stream.container.format.name == "avi" and stream.codec_context.has_b_frames)
+
+
+def start_before(stream: Any, frame: int, first_stamp: float) -> Start:
+    """From the last key frame that is surely no later than `frame`."""
+    margin = _MOST_REORDERED if stream.codec_context.has_b_frames else 0
+    held, before, size = list[Any](), 0, 0
+    packets = _counted(stream, frame - margin, first_stamp)
+    for count, packet in packets:
+        if packet.is_keyframe and _is_shown(packet, first_stamp) and 0 < count <= frame - margin:
+            held, before, size = [], count, 0
+        held.append(packet)
+        size += packet.size
+        if count >= frame or packet.pts is None or packet.size <= _NO_PICTURE or size > _MOST_HELD:
+            break
+    rest: Iterator[Any] = itertools.chain(held, (packet for _, packet in packets))
+    if not before:
+        return Start(rest, 0, -float("inf"))
+    early, rest = itertools.tee(rest)
+    stamp = held[0].pts
+    shown_before = sum(p.pts is not None and first_stamp <= p.pts < stamp for p in itertools.islice(early, margin + 1))
+    return Start(rest, before + shown_before, stamp)
+
+
+def _is_shown(packet: Any, first_stamp: float) -> bool:
+    return not packet.is_discard and packet.pts is not None and packet.pts >= first_stamp
+
+
+def _counted(stream: Any, goal: int, first_stamp: float) -> Iterator[tuple[int, Any]]:
+    """Each packet, after the number of frames stored before it. An index of them all spares reading up to `goal`."""
+    count, packets = 0, stream.container.demux(stream)
+    for packet in packets:
+        yield count, packet
+        count += _is_shown(packet, first_stamp)
+        if count == 2 * _MOST_REORDERED and goal > 2 * count:  # past any that the first frames need
+            count += (leap := _leap(stream, packet, goal - count))[0]
+            packets = leap[1] or packets
+            break
+    for packet in packets:
+        yield count, packet
+        count += _is_shown(packet, first_stamp)
+
+
+def _leap(stream: Any, packet: Any, most: int) -> tuple[int, Iterator[Any] | None]:
+    """To a key frame at most so many packets after this one: how many lie between, and the packets from there."""
+    entries = stream.index_entries
+    if len(entries) != stream.frames:
+        return 0, None
+    here = bisect.bisect_right(entries, packet.pos, key=lambda entry: entry.pos) - 1
+    ahead = [*itertools.takewhile(_is_plain, entries[here + 1 : here + 1 + most])]
+    keys = [entry for entry in ahead if entry.is_keyframe]
+    if len(keys) < 2:  # An index may be in order of decoding, and seeking in order of showing: one key frame earlier.
+        return 0, None
+    stream.container.seek(keys[-1].timestamp, stream=stream)
+    packets = stream.container.demux(stream)
+    landed = next(packets)
+    return bisect.bisect_right(ahead, landed.pos, key=lambda entry: entry.pos) - 1, itertools.chain([landed], packets)
+
+
+def _is_plain(entry: Any) -> bool:
+    return not entry.is_discard and entry.size > _NO_PICTURE
