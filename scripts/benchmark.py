@@ -19,6 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial as p
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import scenes
@@ -234,25 +235,51 @@ def files():
             "`numpy.loadtxt`",
             p(np.loadtxt, "table.csv", delimiter=","),
         )
-    for suffix in ("jpg", "png", "tif"):
-        cv2.imwrite(name := f"photo.{suffix}", cv2.resize(PHOTOS[0], (2000, 1500), interpolation=cv2.INTER_CUBIC))
-        yield f"`read_image`, 3 MP {suffix}", p(cvfit.read_image, name), "`cv2.imread`", p(cv2.imread, name)
-    writer = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 25, (600, 400))
-    for k in range(100):
-        writer.write(np.roll(PHOTOS[1], k, axis=1))
-    writer.release()
+    photo = cv2.resize(PHOTOS[0], (2000, 1500), interpolation=cv2.INTER_CUBIC)
+    deep = (250.0 * photo + RNG.integers(250, size=photo.shape)).astype(np.uint16)
+    kinds = [(kind, photo, []) for kind in ("JPG", "PNG", "BMP", "PPM", "JP2", "GIF", "AVIF")]
+    kinds += [
+        ("16-bit PNG", deep, []),
+        ("16-bit PGM", deep[..., 1], []),
+        ("WEBP", photo, [cv2.IMWRITE_WEBP_QUALITY, 90]),
+    ]
+    for kind, code in (("plain", 1), ("LZW", 5), ("deflate", 8), ("PackBits", 32773)):
+        kinds.append((f"{kind} TIFF", photo, [cv2.IMWRITE_TIFF_COMPRESSION, code]))
+    for kind, pixels, options in kinds:
+        if cv2.haveImageWriter(name := f"photo.{kind.split()[-1].lower()}") and cv2.imwrite(name, pixels, options):
+            other = p(cv2.imread, name, cv2.IMREAD_UNCHANGED)
+            yield f"`read_image`, 3 MP {kind}", p(cvfit.read_image, name), "`cv2.imread`", other
 
-    def capture():
-        video = cv2.VideoCapture("clip.mp4")
+
+def videos():
+    """Both readers decode on all cores."""
+
+    def write(name, codec, pixels, size, count):
+        with av.open(name, "w") as container:
+            stream = container.add_stream(codec, 25, {"g": "25", "preset": "veryfast"}, bit_rate=4 * size[0] * size[1])
+            (stream.width, stream.height), stream.pix_fmt, photo = size, pixels, cv2.resize(PHOTOS[1], size)
+            for k in range(count):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(photo, k, axis=1))))
+            container.mux(stream.encode())
+
+    def ours(name, start):
+        return sum(1 for _ in cvfit.read_frames(name, frames=slice(start, None)))
+
+    def capture(name, start):
+        video = cv2.VideoCapture(name)
+        if start:
+            video.set(cv2.CAP_PROP_POS_FRAMES, start)
         while (frame := video.read()[1]) is not None:
             cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
 
-    yield (
-        "`read_frames`, 100 frames",
-        lambda: sum(1 for _ in cvfit.read_frames("clip.mp4")),
-        "`VideoCapture`, to RGB",
-        capture,
-    )
+    for label, name, start, *settings in (
+        ("100 frames of MPEG-4, 600 x 400", "a.mp4", 0, "mpeg4", "yuv420p", (600, 400), 100),
+        ("100 of MJPEG, 1280 x 720", "a.avi", 0, "mjpeg", "yuvj422p", (1280, 720), 100),
+        ("100 of H.264, 1920 x 1080", "b.mp4", 0, "libx264", "yuv420p", (1920, 1080), 100),
+        ("the last 100 of 9,100, H.264", "c.mp4", 9000, "libx264", "yuv420p", (320, 240), 9100),
+    ):
+        write(name, *settings)
+        yield f"`read_frames`, {label}", p(ours, name, start), "`VideoCapture`, to RGB", p(capture, name, start)
 
 
 def drawing():
@@ -379,6 +406,7 @@ def main():
             detection,
             calipers,
             files,
+            videos,
             drawing,
             commands,
             batches,

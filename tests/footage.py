@@ -34,8 +34,8 @@ def number_of(frame):
     return int((bars > frame.max() / 2) @ (1 << np.arange(8)))
 
 
-def write_video(path, codec="libx264", frames=40, stamps=None, damage=None, prepare=None, pixels="yuv420p", **options):
-    """`stamps` count in 25ths of a second. `damage(packet)` may give other bytes for a packet."""
+def write_video(path, codec="libx264", frames=40, stamps=None, prepare=None, pixels="yuv420p", **options):
+    """`stamps` count in 25ths of a second."""
     pictures = [*map(numbered, range(frames))] if isinstance(frames, int) else frames
     with av.open(path if hasattr(path, "write") else str(path), "w", options.pop("format", None)) as container:
         stream = container.add_stream(codec, 25, options={name: str(value) for name, value in options.items()})
@@ -48,8 +48,5 @@ def write_video(path, codec="libx264", frames=40, stamps=None, damage=None, prep
             frame = av.VideoFrame.from_ndarray(picture, form)
             frame.pts = k if stamps is None else stamps[k]
             packets += stream.encode(frame)
-        for packet in packets + stream.encode():
-            if damage and (content := damage(packet)) is not None:
-                packet.update(content)
-            container.mux(packet)
+        container.mux(packets + stream.encode())
     return path

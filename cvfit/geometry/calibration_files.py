@@ -52,10 +52,10 @@ def _document(data: bytes) -> Any:
         text = data.decode("utf-8-sig").lstrip()
         if _OF_OPENCV.search(text):
             return _of_opencv(text)
+        if text.startswith("{"):
+            return json.loads(text)
         # This loader builds nothing but text, lists and dicts, whatever tags the file has.
-        return (
-            json.loads(text) if text.startswith("{") else yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        )
+        return next(yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), None)  # ROS echoes several.
     except UnicodeError:
         raise ValueError("it must be saved as UTF-8 text, or as an .npz") from None
     except (ValueError, yaml.YAMLError, zipfile.BadZipFile, RecursionError) as error:

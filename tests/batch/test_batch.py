@@ -15,6 +15,7 @@ import scenes
 from footage import write_frames
 
 import cvfit
+from cvfit.batch.store import Store
 
 
 def rows(path):
@@ -179,3 +180,33 @@ def test_a_cluster_that_loses_a_worker(cli):
         os.kill(victim, signal.SIGKILL)
         assert "200 ok" in process.communicate(timeout=200)[1]
     assert tables("out") == tables("local")
+
+
+@pytest.mark.parametrize("value", [-1e-7, -2.5e20, -3, 0.5])
+def test_a_jobs_number_stays_a_number(here, value):
+    list(cvfit.run_batch("images/part.png", lambda _: value, out="out"))
+    assert float(rows("out/lines.csv")[0]["value"]) == value
+
+
+def test_text_like_a_number_but_for_a_formula_stays_text(cli):
+    Path("t.csv").write_text("g,x,y\n" + "".join(f"{g},{k},{k * k}\n" for g in ("-1e-7", "-1+A1") for k in range(3)))
+    assert [row["group"] for row in cli("fit", "t.csv", "--group", "g", "--columns", "x,y").rows] == ["-1e-7", "'-1+A1"]
+
+
+@pytest.mark.slow
+def test_a_cluster_without_workers_says_so_and_ends(cli, monkeypatch):
+    import distributed
+
+    many_files(200)
+    monkeypatch.setattr("cvfit.batch.cluster.PATIENCE", 1)
+    options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(processes=False, protocol="tcp", **options) as cluster:
+        words = "detect", "many", "--out", "out", "--scheduler", cluster.scheduler_address
+        runs = [cli(*words)]
+        cluster.scale(1)
+        cluster.wait_for_workers(1)
+        record = Store._record
+        monkeypatch.setattr(Store, "_record", lambda *given: (record(*given), cluster.scale(0)))
+        runs.append(cli(*words))
+    assert [(run.status, "waiting up to" in run.err, "start one" in run.err) for run in runs] == [(1, True, True)] * 2
+    assert 0 < len(rows("out/status.csv")) < 200

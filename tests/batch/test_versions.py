@@ -2,10 +2,13 @@
 
 import contextlib
 import csv
+import hashlib
 import json
+import shutil
 import sqlite3
 from pathlib import Path
 
+import numpy as np
 import pytest
 from footage import write_frames
 
@@ -115,3 +118,38 @@ def test_cells_move_to_their_own_columns():
     numbers = b",".join(b"%d" % k for k in range(10))
     stored = numbers + b',"x,\n""y",7\0' + numbers + b",,8\0"
     assert in_columns(stored, ["a", "b"], ["b", "new", "a"]) == numbers + b',7,,"x,\n""y"\0' + numbers + b",8,,\0"
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_format_1_project_may_have_moved(cli, stored_fit, here, monkeypatch, copied):
+    moved = here.with_name(here.name + " moved")
+    (shutil.copytree if copied else shutil.move)(here, moved)
+    monkeypatch.chdir(moved)
+    assert (cli(*FIT).status, [row["length"] for row in rows()]) == (0, ["2.75"])
+
+
+def test_a_format_1_folder_of_a_users_job_is_refused_and_kept(format_1):
+    with record() as db:
+        db.execute("UPDATE options SET json = ?", (json.dumps({"job": "detect_lines", "frames": None}),))
+    before = Path("out/lines.csv").write_text("its rows")
+    with pytest.raises(ValueError, match="no telling whether this job"):
+        list(cvfit.run_batch("images/form.png", cvfit.detect_lines, out="out"))
+    with record() as db:
+        assert (db.execute("PRAGMA user_version").fetchone(), len(db.execute("SELECT * FROM results").fetchall())) == (
+            (1,),
+            1,
+        )
+    assert Path("out/lines.csv").stat().st_size == before
+
+
+def test_a_format_1_folder_keeps_its_camera(cli, format_1):
+    lens = {"K": [[900.0, 0, 360], [0, 900, 240], [0, 0, 1]], "D": [-0.1, 0, 0, 0, 0]}
+    Path("lens.json").write_text(json.dumps(lens))
+    arrays = {"matrix": np.array(lens["K"]), "distortion": np.array(lens["D"])}
+    stored = {name: hashlib.sha256(repr(a.shape).encode() + a.tobytes()).hexdigest()[:16] for name, a in arrays.items()}
+    with record() as db:
+        db.execute(
+            "UPDATE options SET json = json_set(json, '$.camera', json(?))", (json.dumps(stored | {"size": None}),)
+        )
+    assert cli("detect", "images/part.png", "--camera", "lens.json", "--out", "out").status == 0
+    assert rows()[0]["source"] == "old.png"

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-_MOST_REORDERED = 16  # frames that may be stored after one that is shown later: the limit of H.264 and HEVC
-_NO_PICTURE = 8  # bytes. A packet no larger is an order to repeat a frame, of which the decoder may make none.
+MOST_REORDERED = 16  # frames that may be stored after one that is shown later: the limit of H.264 and HEVC
+NO_PICTURE = 8  # bytes. A packet no larger is an order to repeat a frame, of which the decoder may make none.
 _MOST_HELD = 1 << 27  # bytes of packets since the last key frame, beyond which they are decoded after all
 
 
@@ -28,7 +28,7 @@ def has_stamps(stream: Any) -> bool:
 
 def start_before(stream: Any, frame: int, first_stamp: float) -> Start:
     """From the last key frame that is surely no later than `frame`."""
-    margin = _MOST_REORDERED if stream.codec_context.has_b_frames else 0
+    margin = MOST_REORDERED if stream.codec_context.has_b_frames else 0
     held, before, size = list[Any](), 0, 0
     packets = _counted(stream, frame - margin, first_stamp)
     for count, packet in packets:
@@ -36,7 +36,7 @@ def start_before(stream: Any, frame: int, first_stamp: float) -> Start:
             held, before, size = [], count, 0
         held.append(packet)
         size += packet.size
-        if count >= frame or packet.pts is None or packet.size <= _NO_PICTURE or size > _MOST_HELD:
+        if count >= frame or packet.pts is None or packet.size <= NO_PICTURE or size > _MOST_HELD:
             break
     rest: Iterator[Any] = itertools.chain(held, (packet for _, packet in packets))
     if not before:
@@ -57,7 +57,7 @@ def _counted(stream: Any, goal: int, first_stamp: float) -> Iterator[tuple[int, 
     for packet in packets:
         yield count, packet
         count += _is_shown(packet, first_stamp)
-        if count == 2 * _MOST_REORDERED and goal > 2 * count:  # past any that the first frames need
+        if count == 2 * MOST_REORDERED and goal > 2 * count:  # past any that the first frames need
             count += (leap := _leap(stream, packet, goal - count))[0]
             packets = leap[1] or packets
             break
@@ -83,4 +83,4 @@ def _leap(stream: Any, packet: Any, most: int) -> tuple[int, Iterator[Any] | Non
 
 
 def _is_plain(entry: Any) -> bool:
-    return not entry.is_discard and entry.size > _NO_PICTURE
+    return not entry.is_discard and entry.size > NO_PICTURE

@@ -70,6 +70,7 @@ def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, S
     if not _is_animated(image):
         if 0 in wanted:
             pixels, white = _DECODERS[str(image.format)](image, file)
+            stated |= {"orientation": 1} if image.format == "AVIF" else {}  # Its decoder turns it.
             yield 0, Stored(pixels, white=white, **stated)
         return
     if image.format == "PNG":

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from cvfit.core.compiled import Array
@@ -18,6 +19,7 @@ from cvfit.io.images.pixels import Damaged, Stored, Unreadable, aspect_of, check
 
 _BUFFER = 1 << 18  # bytes read at once
 _TIME_DECIMALS = 6
+_TAINTED = "it may be predicted from a damaged frame, and show some of the damage"
 # The signs of the upper left of a display matrix, in the order of EXIF's orientations.
 _TURNS = [
     (1, 0, 0, 1),
@@ -43,6 +45,19 @@ class Opening(NamedTuple):
 class Decoded(NamedTuple):
     stamp: float | None
     frame: Any  # None if it is damaged
+    remark: str = ""
+
+
+class Sent(NamedTuple):
+    """A packet that the decoder was given."""
+
+    stamp: float
+    failed: bool
+    is_frame: bool  # surely
+
+    def is_lost(self, shown: float) -> bool:
+        """Once its turn has passed. Where two recordings were joined, stamps start again below those `shown`."""
+        return self.failed or (self.is_frame and self.stamp > shown > -math.inf)
 
 
 class _Suspect(Exception):
@@ -57,7 +72,7 @@ def _stream(file: BinaryIO, threads: bool = False) -> Iterator[Any]:
     with av.open(file, "r", format=name, buffer_size=_BUFFER, metadata_errors="replace") as container:
         stream: Any = container.streams.best("video")
         if stream is None or stream.codec_context is None:
-            raise Unreadable("the file holds no video, or none in a codec that FFmpeg knows")
+            raise Unreadable("the file is truncated, or holds no video in a codec that FFmpeg knows")
         codec = stream.codec_context
         codec.thread_type, codec.thread_count = "AUTO", 0 if threads else 1
         # Strictness costs a predicted frame's neighbours too, and such codecs flag what they patch up.
@@ -94,7 +109,7 @@ def _opening(file: BinaryIO, limit: float) -> Opening:
     with _stream(file) as stream:
         check_size(stream.width, stream.height, limit)
         stamps = []
-        for stamp, frame in _carefully(stream, stream.container.demux(stream)):
+        for stamp, frame, _ in _decoded(stream.container.demux(stream), -math.inf, False, False):
             stamps.append(stamp or 0)
             if frame is not None:
                 aspect = aspect_of(stream.sample_aspect_ratio, 1)
@@ -116,13 +131,9 @@ def _frames(
     with _stream(file, threads) as stream:
         start = seeking.start_before(stream, wanted.start if opening.countable else 0, opening.stamp)
         packets = (packet for packet in start.packets if not (cut and packet.is_corrupt))  # the part of a last one
-        decoded = (_quickly if threads else _carefully)(stream, packets, start.stamp)
-        index, remark, converter = start.number - 1, "", VideoReformatter()
-        for index, (stamp, frame) in enumerate(decoded, start.number):
-            if frame is None:
-                remark = f"it is predicted from the damaged frame {index}, and may show some of the damage"
-            elif frame.key_frame:
-                remark = ""
+        decoded = _decoded(packets, start.stamp, opening.countable, threads)
+        index, converter = start.number - 1, VideoReformatter()
+        for index, (stamp, frame, remark) in enumerate(_with_remarks(decoded, threads), start.number):
             if index in wanted:
                 time = _seconds(stream, index, None if stamp is None else stamp - opening.stamp)
                 if frame is None:
@@ -137,48 +148,56 @@ def _frames(
         raise Unreadable(f"the video is truncated: it ends after {index + 1} frames")
 
 
-def _quickly(stream: Any, packets: Iterator[Any], earliest: float) -> Iterator[Decoded]:
-    """With threads, an error comes some packets late, and near the end takes good frames with it unnoticed."""
-    latest_sent, shown_until = -math.inf, -math.inf
-    for packet in packets:
-        if packet.pts is not None and not packet.is_discard:
-            latest_sent = max(latest_sent, packet.pts)
-        try:
-            made = packet.decode()
-        except av.FFmpegError:
-            raise _Suspect from None
-        for frame in made:
-            if frame.is_corrupt:
-                raise _Suspect
-            if frame.pts is None or frame.pts >= earliest:
-                shown_until = max(shown_until, math.inf if frame.pts is None else frame.pts + (frame.duration or 1))
-                yield Decoded(frame.pts, frame)
-    if latest_sent >= shown_until:
-        raise _Suspect
-
-
-def _carefully(stream: Any, packets: Iterator[Any], earliest: float = -math.inf) -> Iterator[Decoded]:
-    """A packet that fails is a damaged frame, which takes its turn among those that are shown."""
-    failed: list[float] = []
-    begun, last = False, 0.0
+def _decoded(packets: Iterator[Any], earliest: float, countable: bool, threads: bool) -> Iterator[Decoded]:
+    """Frames as they are shown. A packet that fails, or gives no frame where each should, takes its turn as damaged."""
+    due: list[Sent] = []
+    begun, last, shown = False, 0.0, -math.inf
     for packet in packets:
         begun, last = begun or packet.is_keyframe, last if packet.pts is None else packet.pts
-        try:
-            made = packet.decode()
-        except av.FFmpegError:
-            made = []
-            if begun and packet.size and not packet.is_discard and last >= earliest:  # A stream may start anywhere.
-                heapq.heappush(failed, last)
-        for frame in made:
+        made = _frames_of(packet, threads)
+        if begun and packet.size and not packet.is_discard and last >= earliest:  # A stream may start anywhere.
+            heapq.heappush(due, Sent(last, made is None, countable and packet.size > seeking.NO_PICTURE))
+        for frame in made or ():
             stamp, damaged = last if frame.pts is None else frame.pts, frame.is_corrupt
-            while failed and failed[0] <= stamp:
-                if (own := heapq.heappop(failed)) == stamp:
-                    damaged = True
-                else:
-                    yield Decoded(own, None)
+            while due and due[0].stamp <= stamp:
+                if (sent := heapq.heappop(due)).stamp == stamp:
+                    damaged = damaged or sent.failed
+                elif sent.is_lost(shown):
+                    yield Decoded(sent.stamp, None)
             if stamp >= earliest:
                 yield Decoded(frame.pts, None if damaged else frame)
-    yield from (Decoded(stamp, None) for stamp in sorted(failed))
+            shown = stamp + frame.duration / 2  # past its second field
+    # With threads, an error near the end takes the remaining frames with it unnoticed.
+    lost = (sent for sent in sorted(due) if sent.is_lost(shown) or (threads and sent.stamp > shown))
+    yield from (Decoded(sent.stamp, None) for sent in lost)
+
+
+def _with_remarks(decoded: Iterator[Decoded], threads: bool) -> Iterator[Decoded]:
+    """Damage passes to the frames up to the next key frame, and back to the B-frames just before it."""
+    waiting, remark = list[Decoded](), ""
+    for item in decoded:
+        if item.frame is None and threads:
+            raise _Suspect
+        is_between = item.frame is not None and item.frame.pict_type == PictureType.B
+        remark = _TAINTED if item.frame is None else remark
+        if not is_between or len(waiting) == seeking.MOST_REORDERED:
+            yield from (earlier._replace(remark=remark) for earlier in waiting)
+            waiting.clear()
+        if is_between:
+            waiting.append(item)
+        else:
+            remark = "" if item.frame is not None and item.frame.key_frame else remark
+            yield item._replace(remark=remark)
+    yield from (earlier._replace(remark=remark) for earlier in waiting)
+
+
+def _frames_of(packet: Any, threads: bool) -> list[Any] | None:
+    try:
+        return list(packet.decode())
+    except av.FFmpegError:
+        if threads:  # The error belongs to some earlier packet.
+            raise _Suspect from None
+        return None
 
 
 def _seconds(stream: Any, index: int, ticks: float | None) -> float:
