@@ -82,6 +82,9 @@ FORMS = {
     "opaque.png": (Image.fromarray(RGB).convert("RGBA").save, RGB),
     "keyed.png": (saved(Image.fromarray(BITS // 2), transparency=0), np.where(BITS, BITS // 2, 255)),
     "long_notes.png": (with_notes, GREY),
+    "fax.tif": (saved(Image.fromarray(BITS > 0), compression="group4"), BITS),
+    "bits.tif": (tiff(BITS == 0, photometric="miniswhite", compression="packbits"), BITS),
+    "palette_lzw.tif": (saved(PALETTE, compression="tiff_lzw"), np.asarray(PALETTE.convert("RGB"))),
     "packed.tif": (tiff(DEEP, compression="packbits", bigtiff=True), DEEP),
     "tiled.tif": (tiff(DEEP, compression="lzw", predictor=True, tile=(32, 48)), DEEP),
     "planar_lzw.tif": (

@@ -127,6 +127,30 @@ def spoil(path, frame, kept):
     path.write_bytes(path.read_bytes().replace(content, content[:keep].ljust(len(content), b"\0")))
 
 
+@pytest.mark.parametrize(("codec", "pixels"), [("libx265", "gray"), ("qtrle", "rgb24")])
+def test_drawing_on_a_frame_spoils_no_later_one(tmp_path, codec, pixels):
+    options = {"x265-params": "log-level=0"} if codec == "libx265" else {}
+    path, numbers = (
+        write_video(tmp_path / "a.mov", codec, [numbered(k, (64, 128)) for k in range(30)], pixels=pixels, **options),
+        [],
+    )
+    for frame in cvfit.read_frames(path):
+        numbers.append(number_of(frame))
+        frame[:] = 99
+    assert numbers == [*range(30)]
+
+
+@pytest.mark.parametrize(("space", "full"), [("ITU709", False), ("ITU709", True), ("ITU601", False)])
+def test_colours_follow_the_stated_matrix_and_range(tmp_path, space, full):
+    colour, scale = np.full((32, 32, 3), (200, 40, 90), np.uint8), 2 if full else 1
+    frame = av.VideoFrame.from_ndarray(colour).reformat(format="yuv444p", dst_colorspace=space, dst_color_range=scale)
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("libx264", 25, {"crf": "0"}, width=32, height=32, pix_fmt="yuv444p")
+        stream.codec_context.colorspace, stream.codec_context.color_range = frame.colorspace, scale
+        container.mux(stream.encode(frame) + stream.encode())
+    assert np.abs(cvfit.read_image(tmp_path / "a.mkv") - colour.astype(int)).max() <= 2
+
+
 @pytest.mark.parametrize("name", ["mjpeg.avi", "mpeg4.avi", "reordered.mp4", "a.mkv"])
 @pytest.mark.parametrize(("bad", "kept"), [(17, 0), (38, 0), (39, 0), (17, 0.5)])
 def test_a_damaged_frame_is_one_error(tmp_path, name, bad, kept):

@@ -2,12 +2,12 @@
 
 import re
 
-import cv2
 import imagecodecs
 import numpy as np
 import simplejpeg
 
 from cvfit.core.compiled import Array
+from cvfit.io.images.pixels import from_inks
 
 _END = b"\xff\xd9"
 _LOSS = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE)  # libjpeg's words for lost pixels
@@ -23,11 +23,7 @@ def decode(data: bytes, mode: str) -> Array:
         if _LOSS.search(str(error)):
             raise
         pixels = _despite_flaws(data, mode)
-    if mode != "CMYK":
-        return np.asarray(pixels)
-    # Inks are stored inverted, as Adobe does.
-    black = cv2.cvtColor(cv2.extractChannel(pixels, 3), cv2.COLOR_GRAY2RGB)
-    return cv2.multiply(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), black, scale=1 / 255)
+    return from_inks(pixels, 255) if mode == "CMYK" else np.asarray(pixels)  # Adobe stores inks inverted.
 
 
 def _despite_flaws(data: bytes, mode: str) -> Array:

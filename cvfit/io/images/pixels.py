@@ -62,6 +62,12 @@ def aspect_of(width: Any, height: Any) -> float:
     return aspect if 0 < aspect < math.inf and abs(aspect - 1) > _ROUNDED else 1.0
 
 
+def from_inks(inks: Array, paper: float) -> Array:
+    """RGB from how much of the light the cyan, magenta, yellow and black inks each leave."""
+    black = cv2.cvtColor(cv2.extractChannel(inks, 3), cv2.COLOR_GRAY2RGB)
+    return cv2.multiply(cv2.cvtColor(inks, cv2.COLOR_RGBA2RGB), black, scale=1 / paper)
+
+
 def finished(stored: Stored, stretch: bool, limit: float) -> Array:
     """Opaque, upright and, with `stretch`, with square pixels."""
     pixels = np.require(stored.pixels, stored.pixels.dtype.newbyteorder("="))

@@ -1,6 +1,7 @@
 """A PNG's chunks, so that its notes cannot get in the way of its picture."""
 
 import io
+import logging
 import struct
 
 from PIL.PngImagePlugin import PngImageFile
@@ -9,6 +10,9 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 _PICTURE = (b"IDAT", b"fdAT", b"fcTL", b"IEND")
 _NO_PICTURE = b"\0\0\0\0IDAT"
+
+# It says this of every interlaced picture, and decodes it rightly.
+logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace handling" not in record.getMessage())
 
 
 def chunks_of(data: bytes) -> list[tuple[bytes, memoryview]]:

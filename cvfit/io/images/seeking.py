@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,9 +17,9 @@ class Start(NamedTuple):
     stamp: float  # that frame's. Those shown before it cannot be decoded from here.
 
 
-def is_countable(stream: Any, first: Any) -> bool:
-    """Whether each packet is one frame and has its time. A field is half of one, and VP8 has hidden ones."""
-    return has_stamps(stream) and not first.interlaced_frame and stream.codec_context.name != "vp8"
+def is_countable(stream: Any) -> bool:
+    """Whether each packet is one frame and has its time, unless it is interlaced. VP8 has hidden frames."""
+    return has_stamps(stream) and stream.codec_context.name != "vp8"
 
 
 def has_stamps(stream: Any) -> bool:
@@ -26,34 +27,39 @@ def has_stamps(stream: Any) -> bool:
     return not (stream.container.format.name == "avi" and stream.codec_context.has_b_frames)
 
 
-def start_before(stream: Any, frame: int, first_stamp: float) -> Start:
-    """From the last key frame that is surely no later than `frame`."""
+def start_before(stream: Any, every_packet: Iterator[Any], frame: int, first_stamp: float) -> Start:
+    """From the last key frame that is shown no later than `frame`."""
     margin = MOST_REORDERED if stream.codec_context.has_b_frames else 0
-    held, before, size = list[Any](), 0, 0
-    packets = _counted(stream, frame - margin, first_stamp)
-    for count, packet in packets:
-        if packet.is_keyframe and _is_shown(packet, first_stamp) and 0 < count <= frame - margin:
-            held, before, size = [], count, 0
-        held.append(packet)
+    counted, held, size = _counted(stream, every_packet, frame - margin, first_stamp), list[tuple[int, Any]](), 0
+    for count, packet in counted:
+        if _is_entry(count, packet, first_stamp) and count <= frame - margin:  # It will do, whatever follows.
+            held, size = [], 0
+        held.append((count, packet))
         size += packet.size
         if count >= frame or packet.pts is None or packet.size <= NO_PICTURE or size > _MOST_HELD:
             break
-    rest: Iterator[Any] = itertools.chain(held, (packet for _, packet in packets))
-    if not before:
-        return Start(rest, 0, -float("inf"))
-    early, rest = itertools.tee(rest)
-    stamp = held[0].pts
-    shown_before = sum(p.pts is not None and first_stamp <= p.pts < stamp for p in itertools.islice(early, margin + 1))
-    return Start(rest, before + shown_before, stamp)
+    packets = [packet for _, packet in (*held, *itertools.islice(counted, margin))]
+    rest = (packet for _, packet in counted)
+    for k, (count, key) in reversed([*enumerate(held)]):
+        if _is_entry(count, key, first_stamp):
+            number = count + sum(_is_shown(later, first_stamp) and later.pts < key.pts for later in packets[k:])
+            if number <= frame:
+                return Start(itertools.chain(packets[k:], rest), number, key.pts)
+    return Start(itertools.chain(packets, rest), 0, -math.inf)
+
+
+def _is_entry(count: int, packet: Any, first_stamp: float) -> bool:
+    """Whether decoding can begin here, past the video's start."""
+    return count > 0 and packet.is_keyframe and _is_shown(packet, first_stamp)
 
 
 def _is_shown(packet: Any, first_stamp: float) -> bool:
     return not packet.is_discard and packet.pts is not None and packet.pts >= first_stamp
 
 
-def _counted(stream: Any, goal: int, first_stamp: float) -> Iterator[tuple[int, Any]]:
+def _counted(stream: Any, packets: Iterator[Any], goal: int, first_stamp: float) -> Iterator[tuple[int, Any]]:
     """Each packet, after the number of frames stored before it. An index of them all spares reading up to `goal`."""
-    count, packets = 0, stream.container.demux(stream)
+    count = 0
     for packet in packets:
         yield count, packet
         count += _is_shown(packet, first_stamp)

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
+import cv2
 import imagecodecs
 import numpy as np
 import tifffile
@@ -15,10 +16,14 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from cvfit.core.compiled import Array
 from cvfit.io.images.metadata import photo_gamma
-from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size
+from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size, from_inks
 
 _JPEG = (6, 7, 33007, 34892)  # compressions whose YCbCr tifffile turns into RGB
-_FOR_LIBTIFF = (COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE)  # which it decodes twice as fast
+# Compressions, with their bits a sample, that libtiff decodes up to twice as fast as tifffile does.
+_FOR_LIBTIFF: dict[int, tuple[int, ...]] = dict.fromkeys(
+    [COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE], (8, 16, 32)
+)
+_FOR_LIBTIFF[COMPRESSION.CCITTFAX4] = (1,)
 _MOST_MAPPED = 1 << 31  # bytes. A system may refuse a private map of more than its memory.
 
 
@@ -108,8 +113,10 @@ def _decoded(page: Any, file: BinaryIO) -> Array:
     size = page.parent.filehandle.size
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > size:
         raise EOFError
-    plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and page.bitspersample in (8, 16, 32)
-    if not (plain and page.compression in _FOR_LIBTIFF and all(page.databytecounts) and size < _MOST_MAPPED):
+    plain = page.photometric <= PHOTOMETRIC.PALETTE and all(
+        page.databytecounts
+    )  # libtiff would convert other colour models.
+    if not (plain and page.bitspersample in _FOR_LIBTIFF.get(page.compression, ()) and size < _MOST_MAPPED):
         return np.asarray(page.asarray(maxworkers=1))
     # libtiff would walk to the page through all before it. In a private view of the file, it is the first.
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as view:
@@ -128,7 +135,7 @@ def _plane(page: Any, plane: int) -> Array:
 def _stored(page: Any, samples: Array) -> Stored:
     tags, alpha = page.tags, page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
     planes, _, height, width, _ = page.shaped
-    data = np.moveaxis(samples.reshape(planes, height, width), 0, -1) if planes > 1 else samples
+    data = _interleaved(samples.reshape(planes, height, width)) if planes > 1 else samples
     colour, white = _colours(page, data.reshape(height, width, -1), alpha)
     exif, is_photo = tags.valueof("ExifTag") or {}, "Make" in tags or "Model" in tags
     (x_dots, x_length), (y_dots, y_length) = (tags.valueof(name, (0, 1))[:2] for name in ("XResolution", "YResolution"))
@@ -142,23 +149,30 @@ def _stored(page: Any, samples: Array) -> Stored:
     )
 
 
+def _interleaved(planes: Array) -> Array:
+    return cv2.merge(list(planes)) if planes.dtype in (np.uint8, np.uint16) else np.moveaxis(planes, 0, -1)
+
+
 def _colours(page: Any, data: Array, alpha: bool) -> tuple[Array, float | None]:
     """Grey or RGB, and then alpha if there is one; and their white."""
     kind = page.photometric if "PhotometricInterpretation" in page.tags else PHOTOMETRIC.MINISBLACK
     if kind == PHOTOMETRIC.PALETTE:
         colours = page.colormap.T
-        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[data[..., 0].astype(np.intp)], None
+        return _looked_up(data[..., 0], (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)), None
     bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
     if bits < 8:
-        data, bits = (data * np.float32(255 / (2**bits - 1)) + 0.5).astype(np.uint8), 8
+        data, bits = (
+            _looked_up(data.reshape(len(data), -1), np.linspace(0, 255, 2**bits).round()).reshape(data.shape),
+            8,
+        )
     colour, white = data[..., :-1] if alpha else data, 2**bits - 1
     if kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
         white = min(white, np.max(page.tags.valueof("MaxSampleValue", white))) if page.bitspersample == bits else white
     elif kind == PHOTOMETRIC.MINISWHITE:
         colour = -colour if data.dtype.kind == "f" else ~colour if data.dtype.kind == "i" else white - colour
     elif kind == PHOTOMETRIC.SEPARATED and colour.shape[2] >= 4:
-        paper = 1.0 if data.dtype.kind == "f" else float(white)
-        colour = ((paper - colour[..., :3]) * (1 - colour[..., 3:4] / paper)).astype(data.dtype)
+        paper = 1.0 if data.dtype.kind == "f" else white
+        colour = from_inks(paper - colour[..., :4], paper)
     elif (kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG) or kind == PHOTOMETRIC.CIELAB:
         colour = colour[..., :1]  # its brightness
     elif kind != PHOTOMETRIC.YCBCR:
@@ -170,3 +184,13 @@ def _colours(page: Any, data: Array, alpha: bool) -> tuple[Array, float | None]:
     if alpha and kind == PHOTOMETRIC.RGB and data.shape[2] == 4:
         return data, white
     return np.dstack([colour[..., :3], data[..., -1:]]) if alpha else colour[..., :3], white
+
+
+def _looked_up(indices: Array, palette: Array) -> Array:
+    """The 8-bit colours, or greys, that `(H, W)` indices stand for."""
+    if indices.itemsize > 1:
+        return np.asarray(palette[indices])
+    table = np.zeros((256, 1, *palette.shape[1:]), np.uint8)
+    table[: len(palette), 0] = palette[:256]
+    indices = indices.view(np.uint8)
+    return cv2.LUT(indices, table) if palette.ndim == 1 else cv2.applyColorMap(indices, table)

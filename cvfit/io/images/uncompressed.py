@@ -12,6 +12,7 @@ from cvfit.core.compiled import Array
 
 _STRIP = 1 << 18  # bytes, which stay in the processor's cache between reading and converting
 _BMP_ORDERS = {"BGR": cv2.COLOR_BGR2RGB, "BGRX": cv2.COLOR_BGRA2RGB, "BGRA": cv2.COLOR_BGRA2RGBA}
+_BMP_HEADER = 14  # bytes, after which come a second header, which begins with its length, and the palette
 _CUT = "it ends in the middle of the picture"
 
 
@@ -24,7 +25,8 @@ def netpbm(image: ImageFile, file: BinaryIO) -> tuple[Array, int | None]:
     if image.mode == "F":
         return _filled(file, np.empty(shape, ">f4" if "B" in layout[0] else "<f4"))[::-1], None
     if image.mode == "1":
-        return 255 * (1 - _bits(file, codec == "ppm_plain", width, height)), None
+        bits = _bits(file, codec == "ppm_plain", width, height)
+        return np.subtract(bits, 1, out=bits), None  # 1 is black, and 0 wraps round to white.
     pixels = np.empty(shape, np.uint16 if white > 255 else np.uint8)
     if codec == "ppm_plain":
         return _leading(np.fromstring(_without_comments(file), pixels.dtype, sep=" "), shape), white
@@ -36,28 +38,30 @@ def netpbm(image: ImageFile, file: BinaryIO) -> tuple[Array, int | None]:
 def bmp(image: ImageFile, file: BinaryIO) -> Array:
     (width, height), (codec, _, start, options) = image.size, image.tile[0]
     layout: Any = options
-    if codec != "raw" or layout[0] not in _BMP_ORDERS:
-        return _unusual_bmp(image, file)
+    if codec != "raw" or layout[0] not in (*_BMP_ORDERS, "L"):
+        return _packed_bmp(image, file.read())
     order, stride, direction = layout
     pixels = np.empty((height, width, len(image.mode)), np.uint8)
 
     def converted(rows: Array) -> Array:
-        return cv2.cvtColor(rows[:, : width * len(order)].reshape(len(rows), width, -1), _BMP_ORDERS[order])
+        cells = rows[:, : width * len(order)].reshape(len(rows), width, -1)
+        return cells if order == "L" else cv2.cvtColor(cells, _BMP_ORDERS[order])
 
     file.seek(start)
     _by_strips(file, pixels[::direction], stride, converted)
     return pixels
 
 
-def _unusual_bmp(image: ImageFile, file: BinaryIO) -> Array:
-    """Greys, a palette, 16 bits or runs. OpenCV is quicker with these, and Pillow knows more kinds."""
-    file.seek(0)
-    if image.mode not in ("1", "L", "P"):
-        return np.asarray(image)
-    flag = cv2.IMREAD_COLOR if image.mode == "P" else cv2.IMREAD_GRAYSCALE
-    if (pixels := cv2.imdecode(np.frombuffer(file.read(), np.uint8), flag)) is None:
-        return np.asarray(image.convert("RGB" if image.mode == "P" else "L"))
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+def _packed_bmp(image: Any, data: bytes) -> Array:
+    """A palette, runs or bit fields. OpenCV is the quicker with these, and Pillow knows more kinds."""
+    if image.mode == "P":  # With its palette in RGB order, OpenCV's BGR is RGB.
+        order, entries = image.palette.getdata()
+        swapped = np.frombuffer(entries, np.uint8).reshape(-1, len(order))[:, [2, 1, 0, 3][: len(order)]]
+        start = _BMP_HEADER + int.from_bytes(data[_BMP_HEADER : _BMP_HEADER + 4], "little")
+        data = b"".join([data[:start], swapped.tobytes(), memoryview(data)[start + len(entries) :]])
+    flag = {"1": cv2.IMREAD_GRAYSCALE, "L": cv2.IMREAD_GRAYSCALE, "P": cv2.IMREAD_COLOR}.get(image.mode)
+    pixels = None if flag is None else cv2.imdecode(np.frombuffer(data, np.uint8), flag)
+    return np.asarray(image.convert({"1": "L", "P": "RGB"}.get(image.mode, image.mode))) if pixels is None else pixels
 
 
 def _filled(file: Any, array: Array) -> Array:
@@ -81,7 +85,8 @@ def _bits(file: BinaryIO, as_text: bool, width: int, height: int) -> Array:
 
 
 def _without_comments(file: BinaryIO) -> bytes:
-    return re.sub(rb"#[^\r\n]*", b"", file.read())
+    text = file.read()
+    return re.sub(rb"#[^\r\n]*", b"", text) if b"#" in text else text
 
 
 def _leading(values: Array, shape: tuple[int, ...]) -> Array:

@@ -2,14 +2,15 @@
 
 import contextlib
 import heapq
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import av
+import av.filter
 import numpy as np
 from av.video.frame import PictureType
-from av.video.reformatter import VideoReformatter
 
 from cvfit.core.compiled import Array
 from cvfit.io.files import PathLike, open_file
@@ -17,8 +18,8 @@ from cvfit.io.images import seeking
 from cvfit.io.images.containers import container_of, is_cut_short
 from cvfit.io.images.pixels import Damaged, Stored, Unreadable, aspect_of, check_size
 
-_BUFFER = 1 << 18  # bytes read at once
 _TIME_DECIMALS = 6
+_SECOND_FIELD = 0.6  # of a frame's duration: a packet within that may be its second field
 _TAINTED = "it may be predicted from a damaged frame, and show some of the damage"
 # The signs of the upper left of a display matrix, in the order of EXIF's orientations.
 _TURNS = [
@@ -31,15 +32,6 @@ _TURNS = [
     (0, -1, -1, 0),
     (0, -1, 1, 0),
 ]
-
-
-class Opening(NamedTuple):
-    """What the first frame shows of the whole video."""
-
-    stamp: float
-    orientation: int
-    aspect: float
-    countable: bool
 
 
 class Decoded(NamedTuple):
@@ -57,7 +49,7 @@ class Sent(NamedTuple):
 
     def is_lost(self, shown: float) -> bool:
         """Once its turn has passed. Where two recordings were joined, stamps start again below those `shown`."""
-        return self.failed or (self.is_frame and self.stamp > shown > -math.inf)
+        return self.failed or (self.is_frame and self.stamp > shown)
 
 
 class _Suspect(Exception):
@@ -68,15 +60,14 @@ class _Suspect(Exception):
 def _stream(file: BinaryIO, threads: bool = False) -> Iterator[Any]:
     file.seek(0)
     name = container_of(file.read(400))
-    file.seek(0)
-    with av.open(file, "r", format=name, buffer_size=_BUFFER, metadata_errors="replace") as container:
+    with av.open(f"file:{file.name}", "r", format=name, metadata_errors="replace") as container:
         stream: Any = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise Unreadable("the file is truncated, or holds no video in a codec that FFmpeg knows")
         codec = stream.codec_context
         codec.thread_type, codec.thread_count = "AUTO", 0 if threads else 1
         # Strictness costs a predicted frame's neighbours too, and such codecs flag what they patch up.
-        codec.options = {"err_detect": "crccheck+explode" if threads or codec.codec.intra_only else "crccheck"}
+        codec.options = {"err_detect": "explode" if threads or codec.codec.intra_only else "0"}
         yield stream
 
 
@@ -96,25 +87,61 @@ def rate_and_count(path: PathLike) -> tuple[float, int]:
 
 def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored | Damaged]]:
     """On all cores up to any damage, and from there on one."""
-    cut, opening, following = is_cut_short(file), _opening(file, limit), wanted.start
+    cut, following = is_cut_short(file), wanted.start
     try:
-        for index, frame in _frames(file, opening, wanted, limit, cut, threads=len(wanted[:2]) > 1):
-            yield index, frame
-            following = index + wanted.step
+        for number, frame in _frames(file, wanted, limit, cut, threads=len(wanted[:2]) > 1):
+            yield number, frame
+            following = number + wanted.step
     except _Suspect:
-        yield from _frames(file, opening, range(following, wanted.stop, wanted.step), limit, cut, threads=False)
+        yield from _frames(file, range(following, wanted.stop, wanted.step), limit, cut, threads=False)
 
 
-def _opening(file: BinaryIO, limit: float) -> Opening:
-    with _stream(file) as stream:
+def _frames(
+    file: BinaryIO, wanted: range, limit: float, cut: bool, threads: bool
+) -> Iterator[tuple[int, Stored | Damaged]]:
+    with _stream(file, threads) as stream:
         check_size(stream.width, stream.height, limit)
-        stamps = []
-        for stamp, frame, _ in _decoded(stream.container.demux(stream), -math.inf, False, False):
-            stamps.append(stamp or 0)
-            if frame is not None:
-                aspect = aspect_of(stream.sample_aspect_ratio, 1)
-                return Opening(stamps[0], _orientation(frame), aspect, seeking.is_countable(stream, frame))
-    raise Unreadable("the video is truncated or damaged: none of its frames can be decoded")
+        first, start, decoded = _begin(stream, wanted.start, cut, threads)
+        orientation, aspect = _orientation(first.frame), aspect_of(stream.sample_aspect_ratio, 1)
+        number, converter = start - 1, _Converter()
+        for number, (stamp, frame, remark) in enumerate(_with_remarks(decoded, threads), start):
+            if number in wanted:
+                time = _seconds(stream, number, stamp, first.stamp)
+                if frame is None:
+                    yield number, Damaged(time)
+                else:
+                    check_size(frame.width, frame.height, limit)
+                    pixels, white = converter.pixels(frame)
+                    yield number, Stored(pixels, orientation, aspect, white, time=time, remark=remark)
+            if number >= wanted[-1]:
+                return
+    if cut:
+        raise Unreadable(f"the video is truncated: it ends after {number + 1} frames")
+
+
+def _begin(stream: Any, goal: int, cut: bool, threads: bool) -> tuple[Decoded, int, Iterator[Decoded]]:
+    """The video's first stamp and first good frame; and the frames from `goal` or before, after the first's number."""
+
+    def noted() -> Iterator[Any]:
+        for packet in packets:
+            if not seen or seen[-1].frame is None:
+                sent.append(packet)
+            yield packet
+
+    packets, sent, seen = stream.container.demux(stream), list[Any](), list[Decoded]()
+    decoded = _decoded(stream, noted(), -math.inf, cut, threads)
+    for item in decoded:
+        seen.append(item)
+        if item.frame is not None:
+            break
+    else:
+        raise Unreadable("the video is truncated or damaged: none of its frames can be decoded")
+    first = item._replace(stamp=seen[0].stamp)
+    if not goal or first.stamp is None or item.frame.interlaced_frame or not seeking.is_countable(stream):
+        return first, 0, itertools.chain(seen, decoded)
+    stream.codec_context.flush_buffers()
+    start = seeking.start_before(stream, itertools.chain(sent, packets), goal, first.stamp)
+    return first, start.number, _decoded(stream, start.packets, start.stamp, cut, threads)
 
 
 def _orientation(frame: Any) -> int:
@@ -125,34 +152,13 @@ def _orientation(frame: Any) -> int:
     return _TURNS.index(signs) + 1 if any(signs) else 1
 
 
-def _frames(
-    file: BinaryIO, opening: Opening, wanted: range, limit: float, cut: bool, threads: bool
-) -> Iterator[tuple[int, Stored | Damaged]]:
-    with _stream(file, threads) as stream:
-        start = seeking.start_before(stream, wanted.start if opening.countable else 0, opening.stamp)
-        packets = (packet for packet in start.packets if not (cut and packet.is_corrupt))  # the part of a last one
-        decoded = _decoded(packets, start.stamp, opening.countable, threads)
-        index, converter = start.number - 1, VideoReformatter()
-        for index, (stamp, frame, remark) in enumerate(_with_remarks(decoded, threads), start.number):
-            if index in wanted:
-                time = _seconds(stream, index, None if stamp is None else stamp - opening.stamp)
-                if frame is None:
-                    yield index, Damaged(time)
-                else:
-                    check_size(frame.width, frame.height, limit)
-                    pixels, white = _pixels(frame, converter)
-                    yield index, Stored(pixels, opening.orientation, opening.aspect, white, time=time, remark=remark)
-            if index >= wanted[-1]:
-                return
-    if cut:
-        raise Unreadable(f"the video is truncated: it ends after {index + 1} frames")
-
-
-def _decoded(packets: Iterator[Any], earliest: float, countable: bool, threads: bool) -> Iterator[Decoded]:
+def _decoded(stream: Any, packets: Iterator[Any], earliest: float, cut: bool, threads: bool) -> Iterator[Decoded]:
     """Frames as they are shown. A packet that fails, or gives no frame where each should, takes its turn as damaged."""
     due: list[Sent] = []
-    begun, last, shown = False, 0.0, -math.inf
+    begun, last, shown, countable = False, 0.0, math.inf, seeking.is_countable(stream)
     for packet in packets:
+        if cut and packet.is_corrupt:  # the part of a last one
+            continue
         begun, last = begun or packet.is_keyframe, last if packet.pts is None else packet.pts
         made = _frames_of(packet, threads)
         if begun and packet.size and not packet.is_discard and last >= earliest:  # A stream may start anywhere.
@@ -166,7 +172,7 @@ def _decoded(packets: Iterator[Any], earliest: float, countable: bool, threads: 
                     yield Decoded(sent.stamp, None)
             if stamp >= earliest:
                 yield Decoded(frame.pts, None if damaged else frame)
-            shown = stamp + frame.duration / 2  # past its second field
+            shown, countable = stamp + _SECOND_FIELD * frame.duration, countable and not frame.interlaced_frame
     # With threads, an error near the end takes the remaining frames with it unnoticed.
     lost = (sent for sent in sorted(due) if sent.is_lost(shown) or (threads and sent.stamp > shown))
     yield from (Decoded(sent.stamp, None) for sent in lost)
@@ -200,17 +206,39 @@ def _frames_of(packet: Any, threads: bool) -> list[Any] | None:
         return None
 
 
-def _seconds(stream: Any, index: int, ticks: float | None) -> float:
-    if ticks is None or not seeking.has_stamps(stream):
-        return round(index / float(stream.guessed_rate or math.nan), _TIME_DECIMALS)
-    return round(ticks * stream.time_base.numerator / stream.time_base.denominator, _TIME_DECIMALS)
+def _seconds(stream: Any, number: int, stamp: float | None, first: float | None) -> float:
+    if stamp is None or first is None or not seeking.has_stamps(stream):
+        return round(number / float(stream.guessed_rate or math.nan), _TIME_DECIMALS)
+    return round((stamp - first) * stream.time_base.numerator / stream.time_base.denominator, _TIME_DECIMALS)
 
 
-def _pixels(frame: Any, converter: VideoReformatter) -> tuple[Array, int | None]:
-    """At full depth, and their white. Grey keeps its values."""
-    form = frame.format
-    if form.name.startswith("gray"):
-        return frame.to_ndarray(), 2 ** form.components[0].bits - 1
-    deep, alpha = form.components[0].bits > 8, any(component.is_alpha for component in form.components)
-    name = ("rgba64le" if alpha else "rgb48le") if deep else ("rgba" if alpha else "rgb24")
-    return converter.reformat(frame, format=name, threads=1).to_ndarray(), None
+class _Converter:
+    """Frames to arrays. A filter graph reuses its memory, where `reformat` has fresh pages cleared for each frame."""
+
+    def __init__(self) -> None:
+        self._kind: object = None
+        self._graph: Any = None
+
+    def pixels(self, frame: Any) -> tuple[Array, int | None]:
+        """At full depth, and their white. Grey keeps its values."""
+        form = frame.format
+        if not (grey := form.name.startswith("gray")):
+            if (kind := (frame.width, frame.height, form.name)) != self._kind:
+                self._kind, self._graph = kind, _graph_for(frame)
+            self._graph.vpush(frame)
+            frame = self._graph.vpull()
+        frame.make_writable()  # The decoder may still predict from it.
+        return frame.to_ndarray(), 2 ** form.components[0].bits - 1 if grey else None
+
+
+def _graph_for(frame: Any) -> Any:
+    deep, alpha = frame.format.components[0].bits > 8, any(part.is_alpha for part in frame.format.components)
+    graph = av.filter.Graph()
+    graph.threads = 1  # The decoder has the other cores.
+    source = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1"
+    graph.link_nodes(
+        graph.add("buffer", f"{source}:colorspace={int(frame.colorspace)}:range={int(frame.color_range)}"),
+        graph.add("format", ("rgba64le" if alpha else "rgb48le") if deep else ("rgba" if alpha else "rgb24")),
+        graph.add("buffersink"),
+    ).configure()
+    return graph
