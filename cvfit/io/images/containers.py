@@ -1,12 +1,17 @@
-"""Telling a video's container from its first bytes, and whether it was cut short."""
+"""A video's container: which it is, and whether a part of it is lost. FFmpeg only logs that, and reads on."""
 
+import math
 import os
-from typing import BinaryIO
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
+HEAD = 1024  # bytes that show a file's format
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 _MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 _MAGIC = {_MATROSKA: "matroska", b"\0\0\x01\xba": "mpeg", b"\x30\x26\xb2\x75": "asf", b"OggS": "ogg"}
 _STREAM_PACKETS = ((0, 188), (4, 192))  # where each begins with a G, and its size: broadcasts, and camcorders
+_MOST_FRAMING = 64  # bytes of headers between two of Matroska's packets
+_LATE = 1.5  # frames after the last: one is missing
 _UNSTATED = 0xFFFFFFFF  # the size of an AVI that was written to a pipe
 
 
@@ -16,14 +21,45 @@ def container_of(head: bytes) -> str | None:
         return "mov"
     if head[8:12] == b"AVI ":
         return "avi"
-    if any(head[start : start + 2 * size : size] == b"GG" for start, size in _STREAM_PACKETS) and b"\xff\xff" in head:
-        return "mpegts"
-    return _MAGIC.get(head[:4])
+    return "mpegts" if _stream_packet_size(head) else _MAGIC.get(head[:4])
+
+
+def _stream_packet_size(head: bytes) -> int:
+    sizes = (size for start, size in _STREAM_PACKETS if head[start : start + 2 * size : size] == b"GG")
+    return next(sizes, 0) if b"\xff\xff" in head else 0
+
+
+def packets_of(stream: Any, cut: bool) -> Iterator[Any]:
+    """The stream's. One that follows a hole is flagged as corrupt, and the part of a cut file's last is left out."""
+    name = stream.container.format.name
+    packets = _flagged(stream) if name.startswith("matroska") else stream.container.demux(stream)
+    held = None
+    for packet in packets:
+        if held is not None and (packet.size or not (held.is_corrupt or name == "mpegts")):
+            yield held
+        if (held := packet if cut and packet.size else None) is None:
+            yield packet
+
+
+def _flagged(stream: Any) -> Iterator[Any]:
+    """After damage, Matroska's reader passes over bytes to the next cluster, and so time jumps too."""
+    place, end, latest, hole = -1, math.inf, -math.inf, False
+    for packet in stream.container.demux():
+        if packet.pos is not None:
+            hole |= packet.pos > end + _MOST_FRAMING
+            place, end = packet.pos, (end if packet.pos == place else packet.pos) + packet.size  # Laced ones share it.
+        if packet.stream is stream:
+            if packet.pts is not None:
+                packet.is_corrupt |= hole and packet.pts - latest > _LATE * packet.duration
+                latest, hole = max(latest, packet.pts), False
+            yield packet
 
 
 def is_cut_short(file: BinaryIO) -> bool:
-    """Whether the top-level parts claim more bytes than the file has. FFmpeg only ends early."""
-    size, place = file.seek(0, os.SEEK_END), 0
+    """Whether the top-level parts claim more bytes than the file has."""
+    head, size, place = file.read(HEAD), file.seek(0, os.SEEK_END), 0
+    if container_of(head) == "mpegts":
+        return size % _stream_packet_size(head) > 0
     while place < size:
         file.seek(place)
         if not (length := _length(file.read(16))):

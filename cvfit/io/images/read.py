@@ -15,11 +15,10 @@ from cvfit.core.errors import positive
 from cvfit.features.tones import Gamma, as_light
 from cvfit.io.files import MAX_PIXELS, PathLike, open_file
 from cvfit.io.images import stills
-from cvfit.io.images.containers import container_of
+from cvfit.io.images.containers import HEAD, container_of
 from cvfit.io.images.pixels import Damaged, Stored, Unreadable, finished
 
 ALL_FRAMES = range(sys.maxsize)
-_HEAD = 1024  # bytes that show the format
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _FITS, _GZIP = b"SIMPLE  =", b"\x1f\x8b\x08"
@@ -145,7 +144,7 @@ def _frame(number: int, stored: Stored | Damaged, decoding: Decoding) -> Frame:
 
 def _kind(file: BinaryIO) -> str:
     """The name of the module that reads it. The content decides."""
-    head = file.read(_HEAD)
+    head = file.read(HEAD)
     file.seek(0)
     if not head:
         raise Unreadable("the file is empty")
@@ -159,7 +158,7 @@ def _kind(file: BinaryIO) -> str:
         return "heic"
     if container_of(head):
         return "video"
-    if (zlib.decompressobj(wbits=31).decompress(head, _HEAD) if head.startswith(_GZIP) else head).startswith(_FITS):
+    if (zlib.decompressobj(wbits=31).decompress(head, HEAD) if head.startswith(_GZIP) else head).startswith(_FITS):
         return "fits"
     raise Unreadable("not an image or video in a format that cvfit reads")
 

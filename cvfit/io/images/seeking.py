@@ -75,7 +75,7 @@ def _counted(stream: Any, packets: Iterator[Any], goal: int, first_stamp: float)
 def _leap(stream: Any, packet: Any, most: int) -> tuple[int, Iterator[Any] | None]:
     """To a key frame at most so many packets after this one: how many lie between, and the packets from there."""
     entries = stream.index_entries
-    if len(entries) != stream.frames:
+    if not 0 < len(entries) == stream.frames or entries[-1].pos + entries[-1].size > stream.container.size:
         return 0, None
     here = bisect.bisect_right(entries, packet.pos, key=lambda entry: entry.pos) - 1
     ahead = [*itertools.takewhile(_is_plain, entries[here + 1 : here + 1 + most])]

@@ -15,7 +15,7 @@ from av.video.frame import PictureType
 from cvfit.core.compiled import Array
 from cvfit.io.files import PathLike, open_file
 from cvfit.io.images import seeking
-from cvfit.io.images.containers import container_of, is_cut_short
+from cvfit.io.images.containers import HEAD, container_of, is_cut_short, packets_of
 from cvfit.io.images.pixels import Damaged, Stored, Unreadable, aspect_of, check_size
 
 _TIME_DECIMALS = 6
@@ -59,8 +59,9 @@ class _Suspect(Exception):
 @contextlib.contextmanager
 def _stream(file: BinaryIO, threads: bool = False) -> Iterator[Any]:
     file.seek(0)
-    name = container_of(file.read(400))
-    with av.open(f"file:{file.name}", "r", format=name, metadata_errors="replace") as container:
+    name = container_of(file.read(HEAD))
+    by_index = {"fflags": "+sortdts"} if name == "avi" else {}  # Or a damaged header would lose its frame unnoticed.
+    with av.open(f"file:{file.name}", "r", name, container_options=by_index, metadata_errors="replace") as container:
         stream: Any = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise Unreadable("the file is truncated, or holds no video in a codec that FFmpeg knows")
@@ -128,8 +129,8 @@ def _begin(stream: Any, goal: int, cut: bool, threads: bool) -> tuple[Decoded, i
                 sent.append(packet)
             yield packet
 
-    packets, sent, seen = stream.container.demux(stream), list[Any](), list[Decoded]()
-    decoded = _decoded(stream, noted(), -math.inf, cut, threads)
+    packets, sent, seen = packets_of(stream, cut), list[Any](), list[Decoded]()
+    decoded = _decoded(stream, noted(), -math.inf, threads)
     for item in decoded:
         seen.append(item)
         if item.frame is not None:
@@ -141,7 +142,7 @@ def _begin(stream: Any, goal: int, cut: bool, threads: bool) -> tuple[Decoded, i
         return first, 0, itertools.chain(seen, decoded)
     stream.codec_context.flush_buffers()
     start = seeking.start_before(stream, itertools.chain(sent, packets), goal, first.stamp)
-    return first, start.number, _decoded(stream, start.packets, start.stamp, cut, threads)
+    return first, start.number, _decoded(stream, start.packets, start.stamp, threads)
 
 
 def _orientation(frame: Any) -> int:
@@ -152,17 +153,17 @@ def _orientation(frame: Any) -> int:
     return _TURNS.index(signs) + 1 if any(signs) else 1
 
 
-def _decoded(stream: Any, packets: Iterator[Any], earliest: float, cut: bool, threads: bool) -> Iterator[Decoded]:
+def _decoded(stream: Any, packets: Iterator[Any], earliest: float, threads: bool) -> Iterator[Decoded]:
     """Frames as they are shown. A packet that fails, or gives no frame where each should, takes its turn as damaged."""
     due: list[Sent] = []
     begun, last, shown, countable = False, 0.0, math.inf, seeking.is_countable(stream)
     for packet in packets:
-        if cut and packet.is_corrupt:  # the part of a last one
-            continue
         begun, last = begun or packet.is_keyframe, last if packet.pts is None else packet.pts
         made = _frames_of(packet, threads)
         if begun and packet.size and not packet.is_discard and last >= earliest:  # A stream may start anywhere.
-            heapq.heappush(due, Sent(last, made is None, countable and packet.size > seeking.NO_PICTURE))
+            heapq.heappush(
+                due, Sent(last, made is None or packet.is_corrupt, countable and packet.size > seeking.NO_PICTURE)
+            )
         for frame in made or ():
             stamp, damaged = last if frame.pts is None else frame.pts, frame.is_corrupt
             while due and due[0].stamp <= stamp:
