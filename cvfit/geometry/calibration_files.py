@@ -49,7 +49,7 @@ def _document(data: bytes) -> Any:
     try:
         if data.startswith(b"PK"):
             return _arrays(data)
-        text = data.decode("utf-8-sig").lstrip()
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().lstrip()
         if _OF_OPENCV.search(text):
             return _of_opencv(text)
         if text.startswith("{"):

@@ -15,6 +15,7 @@ AS_THOUSANDS = {POINT: DOUBTFUL_COMMA, COMMA: DOUBTFUL_POINT}  # for each decima
 _THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?P<gap>[ '’.,])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d*)?")
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", "-   ")
+_TYPESET |= str.maketrans("\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "-.")
 
 
 def number(cell: Cell) -> tuple[float, int]:
