@@ -58,7 +58,7 @@ OF_FLAWS = {
 FWHM = {"fwhm": Column(is_length=True, digits=4)}
 OF_SERIES = {"pitch": Column(is_length=True), "pitch_std": Column(is_length=True)}
 MEASURED = OF_STRIPES | OF_CALIPERS | OF_FLAWS | FWHM
-TIME = "time"  # of a video's frame. It is the last column, if there is a video among the inputs.
+OF_VIDEO = ("near_damage", "time")  # the last columns, if there is a video among the inputs
 NUMBERS = ("line", *STANDARD)  # Every row has these, after its source and frame.
 _ALL = STANDARD | MEASURED | OF_SERIES
 

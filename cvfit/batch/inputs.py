@@ -83,7 +83,7 @@ class Listing:
 def _is_video(name: str) -> bool:
     """By its name where that tells, so that no folder's files need be opened."""
     kind = suffix(name)
-    return kind in VIDEOS or (kind not in PICTURES and kind not in TABLES and os.path.isfile(name) and is_video(name))
+    return kind in VIDEOS or (kind not in PICTURES and kind not in TABLES and is_video(name))
 
 
 def _natural_key(name: str) -> bytes:

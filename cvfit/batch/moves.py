@@ -28,12 +28,13 @@ def follow_moves(db: sqlite3.Connection, folder: str) -> list[int]:
 
 
 def _with_folder(path: bytes, before: bytes | None, home: bytes) -> bytes | None:
-    """Where a source is if it moved along with the results: it is there now, or its folder is and it is nowhere."""
+    """Where a source is if it was moved or copied along with the results."""
     if before is None or before == home or os.path.splitdrive(path)[0] != os.path.splitdrive(before)[0]:
         return None
     moved = os.path.normpath(os.path.join(home, os.path.relpath(path, before)))
-    found = os.path.lexists(moved) or (os.path.isdir(os.path.dirname(moved)) and not os.path.lexists(path))
-    return moved if found and moved != path else None
+    if os.path.lexists(path):  # Unless they were copied, the results left it behind.
+        return moved if os.path.exists(os.path.join(before, os.fsencode(DATABASE))) and os.path.lexists(moved) else None
+    return moved if os.path.isdir(os.path.dirname(moved)) else None  # It may have been deleted there.
 
 
 def _guessed_home(path: bytes, name: bytes, home: bytes) -> bytes | None:
@@ -41,9 +42,7 @@ def _guessed_home(path: bytes, name: bytes, home: bytes) -> bytes | None:
     name, here = os.path.normpath(name), os.getcwdb()
     if os.path.isabs(name) or not path.endswith(name) or os.path.splitdrive(home)[0] != os.path.splitdrive(here)[0]:
         return None
-    guess = os.path.normpath(os.path.join(path.removesuffix(name), os.path.relpath(home, here)))
-    was_copied = os.path.exists(os.path.join(guess, os.fsencode(DATABASE)))
-    return guess if was_copied or not os.path.lexists(path) else None
+    return os.path.normpath(os.path.join(path.removesuffix(name), os.path.relpath(home, here)))
 
 
 def _move(db: sqlite3.Connection, key: int, path: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.batch.columns import NUMBERS, TIME
+from cvfit.batch.columns import NUMBERS, OF_VIDEO
 
 JOB = "job"  # the option that identifies a user's job
 _CELL = re.compile(rb',("(?:[^"]|"")*"|[^,]*)')
@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
     def is_like(self, other: "Run") -> bool:
         """Whether the two would write the same rows."""
-        mine, theirs = ([name for name in run.columns if name != TIME] for run in (self, other))
+        mine, theirs = ([name for name in run.columns if name not in OF_VIDEO] for run in (self, other))
         return (self.version, self.options, mine) == (other.version, other.options, theirs)
 
     @property

@@ -19,7 +19,7 @@ def check_folder(folder: Path, inputs: Iterable[PathLike], overwrite: bool) -> N
         return
     if not folder.is_dir():
         raise FolderInUse(f"{folder} is a file; results need a folder")
-    written = [*(folder / name for name in OWN_NAMES), *folder.glob("overlays/cvfit-*/**/*")]
+    written = [*(folder / name for name in OWN_NAMES), *folder.glob(".*.part.*"), *folder.glob("overlays/cvfit-*/**/*")]
     at_stake = {key: path for path in written if path.is_file() and (key := _file_key(path))}
     for key in map(_file_key, inputs if at_stake else ()):
         if key in at_stake:

@@ -32,6 +32,7 @@ _COLUMNS_1 = {  # `column:option` is there only with that option.
     "MeasureJob": "width:width width_std:width taper:width offset_std peak_to_valley contrast blur unit:unit",
     "RecipeJob": "name kind value value_std unit min max verdict overall width width_std peak_to_valley",
 }
+_CALIPERS_1 = ("MeasureJob", "RecipeJob")
 
 
 def bring_up_to_date(db: sqlite3.Connection, version: int) -> None:
@@ -55,5 +56,7 @@ def _run_of_format_1(options: dict[str, Any]) -> Run:
     if options.get("camera"):
         options["camera"]["model"] = "pinhole"
     given = sorted(key for key, value in options.items() if value != _DEFAULTS_1.get(key))
+    # What that release did without an option for it. Asking for the same is no conflict.
+    options = {"stretch": False, **({"gamma": 1} if options.get("command") in _CALIPERS_1 else {})} | options
     parts = (word.partition(":") for word in _COLUMNS_1[options.get("command")].split())
     return Run("0.1.0", options, given, [name for name, _, option in parts if not option or options.get(option)])

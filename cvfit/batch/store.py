@@ -16,7 +16,7 @@ from typing import Any
 from cvfit.batch.findings import csv_cell, csv_header, csv_rows, printable, source_cell, with_source
 from cvfit.batch.inputs import DATABASE, SPARE_NAMES, TABLE_NAMES, Listing, Source
 from cvfit.batch.moves import follow_moves
-from cvfit.batch.runs import Run, in_columns
+from cvfit.batch.runs import JOB, Run, in_columns
 from cvfit.batch.safety import FolderInUse
 from cvfit.batch.schema import FORMAT, bring_up_to_date
 from cvfit.batch.work import ERROR, Done, Plan
@@ -48,7 +48,9 @@ class Store:
             )
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise FolderInUse(f"{self.folder} is being written by a run that is still going") from None
+                raise FolderInUse(
+                    f"{self.folder} is in use by a run that is still going, or its {DATABASE} is open elsewhere"
+                ) from None
             raise FolderInUse(f"{self.folder / DATABASE} cannot be used: {error}") from None
         self._db.execute("PRAGMA synchronous = NORMAL")
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
@@ -72,6 +74,12 @@ class Store:
                 "Its rows are kept: choose another folder, or give overwrite=True. With job_id=, a job can be resumed"
             )
         if changed := sorted({name for other in self._runs.values() for name in run.conflicts(other)}):
+            if changed == [JOB]:
+                raise FolderInUse(
+                    f"{self.folder} was written by another job: its code has changed, or a value that it holds. Its "
+                    "rows are kept: choose another folder, or give overwrite=True. For a job that holds something "
+                    "new in each run, such as the time, give job_id= from the start"
+                )
             raise FolderInUse(
                 f"{self.folder} was written with other options ({', '.join(changed)}); "
                 "choose another folder, or give --overwrite"

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.batch.columns import TIME
+from cvfit.batch.columns import OF_VIDEO
 from cvfit.batch.findings import ANGLE, ANGLE_STD, RMS, Block, Finding, finding_of
 from cvfit.batch.inputs import Listing, Source
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
-from cvfit.io.files import TABLES, suffix
-from cvfit.io.images.read import ALL_FRAMES, Decoding, Frame, numbered_frames
+from cvfit.io.files import PICTURES, TABLES, suffix
+from cvfit.io.images.read import ALL_FRAMES, Decoding, Frame, is_picture, numbered_frames
 
 OK, NO_LINE, ERROR = "ok", "no_line", "error"
+_NEAR_DAMAGE = "it may be predicted from a damaged frame, and show some of the damage"
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,13 @@ class Plan:
     drawing: dict[str, Any] = field(default_factory=dict)  # options of `draw`
 
     def is_table(self, source: Source) -> bool:
-        return self.table_job is not None and (source.name == "-" or suffix(source.name) in TABLES)
+        """By its name where that tells. Instruments give their logs any ending."""
+        if self.table_job is None or (kind := suffix(source.name)) in PICTURES:
+            return False
+        return source.name == "-" or kind in TABLES or not is_picture(source.path)
 
     def for_inputs(self, listing: Listing) -> "Plan":
-        return replace(self, columns=(*self.columns, TIME)) if listing.has_video else self
+        return replace(self, columns=(*self.columns, *OF_VIDEO)) if listing.has_video else self
 
 
 class Outcome(NamedTuple):
@@ -94,11 +98,12 @@ def _attempt(job: Callable[[Any], Any], given: Any) -> tuple[Any, Finding]:
 
 def _about_frame(finding: Finding, frame: Frame, is_first: bool) -> Finding:
     """With the frame's time in each row, and what its reader had to say."""
-    remarks = [finding.remark, frame.remark]
-    if frame.stretched and is_first:
+    remarks = [finding.remark, _NEAR_DAMAGE if frame.near_damage else ""]
+    if frame.stretch != (1, 1) and is_first:
         height, width = frame.pixels.shape[:2]
         remarks.append(f"its pixels are not square, so it was stretched to {width} x {height} (see --no-stretch)")
-    blocks = [block._replace(extras={**block.extras, TIME: frame.time}) for block in finding.blocks]
+    own = {} if frame.time is None else dict(zip(OF_VIDEO, (int(frame.near_damage), frame.time), strict=True))
+    blocks = [block._replace(extras={**block.extras, **own}) for block in finding.blocks]
     problem = finding.problem and "; ".join(filter(None, [finding.problem, *remarks[1:]]))
     return finding._replace(blocks=blocks, problem=problem, remark="; ".join(filter(None, remarks)))
 

@@ -109,7 +109,7 @@ def run(
 
 
 def _rate_and_count(path: str) -> tuple[float, int]:
-    from cvfit.io.images.video import rate_and_count  # PyAV takes a while to import.
+    from cvfit.io.images.video.read import rate_and_count  # PyAV takes a while to import.
 
     return rate_and_count(path)
 

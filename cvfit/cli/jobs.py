@@ -11,6 +11,7 @@ from cvfit.batch.findings import Block, Finding, block_of
 from cvfit.calipers.results import table_of
 from cvfit.core.compiled import Array
 from cvfit.features.tones import Gamma
+from cvfit.geometry.camera import for_stretched
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.io.images.read import Frame
@@ -53,7 +54,14 @@ class Scope:
 def gamma_for(frame: Frame, given: Gamma | None) -> Gamma:
     """The encoding that calipers undo: as given, or that of a camera's photo, or else 1."""
     gamma = given or frame.gamma or 1
-    return 1 if gamma == 1 else gamma
+    return 1 if gamma == 1 else gamma  # not 1.0 in a row
+
+
+def with_camera(frame: Frame, options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with their camera fitted to a frame that was stretched."""
+    if options.get("camera") is None or frame.stretch == (1, 1):
+        return options
+    return options | {"camera": for_stretched(options["camera"], frame.stretch, frame.pixels.shape)}
 
 
 def _rectangle(roi: tuple[int, ...], width: int, height: int) -> Array:
@@ -92,7 +100,7 @@ class DetectJob:
     def __call__(self, frame: Frame) -> Finding:
         image, gamma = frame.pixels, gamma_for(frame, self.gamma)
         mask = self.scope.mask_for(image)
-        lines, own = cvfit.detect_lines(image, mask=mask, **self.options), dict[str, Any]()
+        lines, own = cvfit.detect_lines(image, mask=mask, **with_camera(frame, self.options)), dict[str, Any]()
         if self.refine:
             refined = cvfit.refine_lines(image, lines, kind=self.options["kind"], gamma=gamma, mask=mask)
             lines, own = either(refined, lines), {"refined": refined.valid.astype(np.uint8), "gamma": gamma}
@@ -122,7 +130,10 @@ class MeasureJob:
         return *first, *OF_FLAWS, *(FWHM if self.width else ()), *(OF_SERIES if self.all else ()), "gamma"
 
     def measure(self, frame: Frame) -> Any:
-        image, options = frame.pixels, self.options | {"gamma": gamma_for(frame, self.options.get("gamma"))}
+        image, options = (
+            frame.pixels,
+            with_camera(frame, self.options) | {"gamma": gamma_for(frame, self.options.get("gamma"))},
+        )
         caliper = getattr(cvfit, f"measure_{'width' if self.width else 'edge'}{'s' if self.all else ''}")
         return caliper(image, self.start, self.end, mask=self.scope.mask_for(image), **options)
 

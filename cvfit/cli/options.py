@@ -76,7 +76,7 @@ def _region_or_polygon(text: str) -> tuple[int, ...]:
 
 def _frames(text: str) -> slice:
     match = re.fullmatch(r"(\d*)(?:([:-])(\d*)(?::(0*[1-9]\d*)?)?)?", text)
-    if not match or not text:
+    if not match or not text or text.startswith("-"):
         raise BadParameter(f"expected a frame, START:STOP or START:STOP:STEP, counting from 0, not {text!r}")
     start, stop = int(match[1] or 0), int(match[3]) + (match[2] == "-") if match[3] else None
     if stop is not None and stop <= start:
@@ -121,7 +121,7 @@ Frames = Annotated[
     Option(
         parser=_frames,
         metavar="START:STOP:STEP",
-        help="Frames of a video or pages of a TIFF, from 0, as in Python: 7, 100:200, ::10.",
+        help="Frames of a video or pages of a stack, from 0 and without STOP: 7, 100:200, ::10.",
         rich_help_panel=INPUT,
     ),
 ]

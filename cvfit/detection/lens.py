@@ -11,7 +11,8 @@ from cvfit.core.compiled import Array
 from cvfit.features.image import Picture
 from cvfit.geometry.camera import Camera
 
-_WIDEST = 0.5  # of the image's size, on each side: a fisheye's corners would stretch without end
+_WIDEST = 0.5  # of the image's size, on each side, which bounds the memory
+_MOST_STRETCH = 2.5  # of a pixel. In simulated fisheyes, noise that is drawn out over 3.1 times passes for lines.
 _TILE = 1024  # pixels on a side. OpenCV remaps no more than 32,767.
 _GRID = 128  # points on each side, which show how far the undistorted picture reaches
 
@@ -44,7 +45,7 @@ def _resample(picture: Picture, x: Array, y: Array, out: Array) -> None:
 def _sources(
     lens: tuple[bytes, bytes, str], corner: tuple[int, int], size: tuple[int, int], shape: tuple[int, int]
 ) -> tuple[tuple[int, int], Array, Array]:
-    """The undistorted picture's origin, and where each of its pixels comes from. Past a fold, that is outside."""
+    """The undistorted picture's origin, and where each of its pixels comes from. Where it cannot be used, outside."""
     camera = Camera(np.frombuffer(lens[0]).reshape(3, 3), np.frombuffer(lens[1]), model=lens[2])
     low, high = _bounds(camera, corner, size, np.array(shape[::-1]))
     across, down = (np.arange(low[axis], high[axis] + 1.0) for axis in (0, 1))
@@ -52,9 +53,18 @@ def _sources(
     ideal = np.column_stack([across, across])
     for row, level in enumerate(down):
         ideal[:, 1] = level
-        taken = camera.distort(ideal, strict=False)
+        taken = _taken(camera, ideal)
         x[row], y[row] = taken[:, 0] - corner[0], taken[:, 1] - corner[1]
     return (int(low[0]), int(low[1])), np.fmin(np.fmax(x, -2), size[0] + 1), np.fmin(np.fmax(y, -2), size[1] + 1)
+
+
+def _taken(camera: Camera, ideal: Array) -> Array:
+    """Where undistorted points were taken. NaN past a fold, and on a rim that undistorting draws out too far."""
+    outwards = ideal - camera.matrix[:2, 2]
+    step = outwards / np.maximum(np.hypot(*outwards.T), 1)[:, None]
+    taken, inner = (camera.distort(points, strict=False) for points in (ideal, ideal - step))
+    taken[_MOST_STRETCH * np.hypot(*(taken - inner).T) < np.hypot(*step.T)] = np.nan
+    return taken
 
 
 def _bounds(camera: Camera, corner: tuple[int, int], size: tuple[int, int], whole: Array) -> tuple[Array, Array]:
@@ -62,8 +72,9 @@ def _bounds(camera: Camera, corner: tuple[int, int], size: tuple[int, int], whol
     sides = (np.linspace(start, start + count - 1, _GRID) for start, count in zip(corner, size, strict=True))
     taken = np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
     ideal = camera.undistort(taken, strict=False)
-    if np.isnan(ideal).all():
-        camera.undistort(taken)  # says why
+    ideal = ideal[~np.isnan(_taken(camera, ideal)[:, 0])]
+    if not len(ideal):
+        raise ValueError("in all of the region the lens model folds, or stretches the picture too far to find lines")
     limits = -_WIDEST * whole, (1 + _WIDEST) * whole
-    low, high = np.nanmin(ideal, axis=0).clip(*limits), np.nanmax(ideal, axis=0).clip(*limits)
+    low, high = ideal.min(axis=0).clip(*limits), ideal.max(axis=0).clip(*limits)
     return np.floor(low).astype(int), np.ceil(high).astype(int)

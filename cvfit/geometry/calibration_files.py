@@ -1,5 +1,6 @@
 """Calibration files as OpenCV, ROS, Kalibr and people's own scripts write them. docs/formats.md lists their keys."""
 
+import contextlib
 import io
 import json
 import os
@@ -29,6 +30,8 @@ _DISTORTION = (
 _MODELS = dict.fromkeys(["equidistant", "equi", "fisheye", "opencvfisheye", "kannalabrandt"], "fisheye")
 _MODELS |= dict.fromkeys(["pinhole", "plumbbob", "rationalpolynomial", "radtan", "opencv", "brownconrady"], "pinhole")
 
+_OTHER_MODELS = ("fov", "omni", "omnidirectional", "mei", "ucm", "eucm", "ds", "doublesphere", "division")
+
 
 def camera_arguments(path: str | os.PathLike[str]) -> tuple[Array, Array, Any, str]:
     """Those of `Camera`."""
@@ -42,7 +45,11 @@ def camera_arguments(path: str | os.PathLike[str]) -> tuple[Array, Array, Any, s
         raise ValueError("it needs camera_matrix and distortion_coefficients")
     if len(matrix) == 4:  # Kalibr's fx, fy, cx, cy
         matrix = np.array([matrix[0], 0, matrix[2], 0, matrix[1], matrix[3], 0, 0, 1])
-    return matrix.reshape(3, 3) if len(matrix) == 9 else matrix, distortion, _size(entries), _model(entries, distortion)
+    if len(matrix) != 9:
+        raise ValueError(f"its camera matrix must have 9 numbers, not {len(matrix)}")
+    model = _model(entries, distortion)
+    distortion = distortion[:4] if model == "fisheye" and not distortion[4:].any() else distortion  # Drivers pad it.
+    return matrix.reshape(3, 3), distortion, _size(entries, matrix[[2, 5]]), model
 
 
 def _document(data: bytes) -> Any:
@@ -125,30 +132,39 @@ def _numbers(entries: dict[str, Any], names: tuple[str, ...]) -> Array | None:
         raise ValueError(f"its entry {name} must be a number or a list of them") from None
 
 
-def _size(entries: dict[str, Any]) -> Any:
-    width, height = (_numbers(entries, ("image" + side, side)) for side in ("width", "height"))
-    if width is None or height is None:
-        return _numbers(entries, ("imagesize", "resolution", "dim"))
-    return [*width.tolist(), *height.tolist()]
+def _size(entries: dict[str, Any], centre: Array) -> Any:
+    """Loose names may mean something else, such as the board's corners: they count only where they can be right."""
+    if (size := _pair(entries, "imagewidth", "imageheight", ("imagesize",))) is not None:
+        return size
+    with contextlib.suppress(ValueError):
+        size = _pair(entries, "width", "height", ("resolution", "dim"))
+    return size if size is not None and len(size) == 2 and (centre < size).all() else None
+
+
+def _pair(entries: dict[str, Any], first: str, second: str, both: tuple[str, ...]) -> list[float] | None:
+    parts = [_numbers(entries, (name,)) for name in (first, second)] if first in entries else [_numbers(entries, both)]
+    return [number for part in parts if part is not None for number in part.tolist()] or None
 
 
 def _model(entries: dict[str, Any], distortion: Array) -> str:
-    stated = [entries[key] for key in ("cameramodel", "distortionmodel") if isinstance(entries.get(key), str)]
-    if unknown := [name for name in stated if _plain(name) not in _MODELS]:
-        raise ValueError(
-            f"its lens model {unknown[0]!r} is not supported; plumb_bob, rational_polynomial and equidistant are"
-        )
-    models = {_MODELS.get(_plain(name)) for name in (*stated, entries.get("model")) if isinstance(name, str)}
-    flags = [
-        str(entries[key]).lower()
-        for key in ("fisheyemodel", "fisheye")
-        if isinstance(entries.get(key), str | float | int)
-    ]
-    if "fisheye" in models or any(flag not in ("0", "0.0", "false", "no") for flag in flags):
-        return "fisheye"
+    names = {
+        key: _plain(entries[key]) for key in ("distortionmodel", "cameramodel", "model") if _is_word(entries.get(key))
+    }
+    for key, name in names.items():  # The last two keys may also hold the camera's make.
+        if name not in _MODELS and (key == "distortionmodel" or name in _OTHER_MODELS):
+            raise ValueError(
+                f"its lens model {entries[key]!r} is not supported; plumb_bob, rational_polynomial and equidistant are"
+            )
+    models = {_MODELS[name] for name in names.values() if name in _MODELS}
+    for flag in (str(entries[key]).lower() for key in ("fisheyemodel", "fisheye") if _is_word(entries.get(key))):
+        models.add("pinhole" if flag in ("0", "0.0", "false", "no") else "fisheye")
     # OpenCV's usual calibration gives five coefficients or more, and that for a fisheye four.
-    if len(distortion) == 4 and distortion[2:].any() and "pinhole" not in models and not flags:
+    if not models and len(distortion) == 4 and distortion.any():
         raise ValueError(
             "four coefficients may be of either lens model: add distortion_model, as plumb_bob or equidistant"
         )
-    return "pinhole"
+    return "fisheye" if "fisheye" in models else "pinhole"  # Kalibr's fisheye is a pinhole with equidistant terms.
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str | int | float) and value != ""

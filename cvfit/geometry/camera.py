@@ -75,10 +75,9 @@ class Camera:
 
     def _checked(self, given: Array, moved: Array, strict: bool) -> Array:
         if strict and np.isnan(moved).any() and len(lost := given[np.isnan(moved[:, 0]) & np.isfinite(given).all(1)]):
-            radius = self._lens.bent_radii[-1] * self.matrix[0, 0]
             raise ValueError(
-                f"the point ({lost[0, 0]:g}, {lost[0, 1]:g}) is past where the lens model folds or ends, about "
-                f"{radius:.0f} px from its centre in the image: calibrate with views that reach there, or fewer terms"
+                f"the lens model folds or ends at the point ({lost[0, 0]:g}, {lost[0, 1]:g}), or nearer its centre: "
+                "calibrate with views that reach there, or with fewer terms"
             )
         return moved
 
@@ -89,6 +88,20 @@ def in_image(places: Array, camera: Camera | None) -> Array:
         return places
     flat, shape = _flat(places)
     return bend(flat, camera._lens, 1.0).reshape(shape)
+
+
+def for_stretched(camera: Camera, stretch: tuple[float, float], shape: tuple[int, ...]) -> Camera:
+    """For a picture of this shape that was stretched. Calibrated on the stored pixels, fx / fy is their shape."""
+    (across, down), ratio = stretch, camera.matrix[0, 0] / camera.matrix[1, 1]
+    if camera.size is None:
+        was_stored = abs(math.log(ratio * across / down)) < abs(math.log(ratio))
+    else:
+        was_stored = camera.size != (shape[1], shape[0])
+    if not was_stored:
+        return camera
+    scaling = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+    size = camera.size and (round(across * camera.size[0]), round(down * camera.size[1]))
+    return Camera(scaling @ camera.matrix, camera.distortion, size, camera.model)
 
 
 def _flat(points: Any) -> tuple[Array, tuple[int, ...]]:

@@ -101,7 +101,7 @@ def test_any_result_or_exception_of_a_users_job(folder):
     outcomes = list(cvfit.run_batch(["in/blank.png", "images/form.png"], job, out="out"))
     assert outcomes[0].reason == "ZeroDivisionError: division by zero"
     assert rows("out/lines.csv")[0]["value"] == f'{{"ratio":{outcomes[1].result["ratio"]}}}'
-    with pytest.raises(ValueError, match="other options"):
+    with pytest.raises(ValueError, match="by another job"):
         list(cvfit.run_batch(folder, lambda image: 1, out="out"))
 
 
@@ -210,3 +210,10 @@ def test_a_cluster_without_workers_says_so_and_ends(cli, monkeypatch):
         runs.append(cli(*words))
     assert [(run.status, "waiting up to" in run.err, "start one" in run.err) for run in runs] == [(1, True, True)] * 2
     assert 0 < len(rows("out/status.csv")) < 200
+
+
+def test_a_table_may_have_any_ending(cli):
+    shutil.copy("images/points.csv", "run.lvm")
+    shutil.copy("images/part.png", "part.dump")
+    for name, usual in (("run.lvm", "points.csv"), ("part.dump", "part.png")):
+        assert cli("fit", name).rows[0]["angle"] == cli("fit", f"images/{usual}").rows[0]["angle"]

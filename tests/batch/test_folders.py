@@ -79,6 +79,17 @@ def test_inputs_or_results_may_move_alone(cli, project, monkeypatch):
     assert sources("archive/out/status.csv") == [f"renamed/{name}.png" for name in "abc"]
 
 
+def test_results_that_moved_alone_keep_their_own_sources(cli, here, monkeypatch):
+    for place, slope in (("a", 1), ("b", 2)):
+        Path(place).mkdir()
+        Path(place, "t.csv").write_text(f"x,y\n0,0\n1,{slope}\n")
+        os.utime(f"{place}/t.csv", (0, 0))
+    cli("fit", "a/t.csv", "--out", "a/out")
+    Path("a/out").rename("b/out")
+    assert "earlier run" not in cli("fit", "b/t.csv", "--out", "b/out").err
+    assert sources("b/out/status.csv") == ["a/t.csv", "b/t.csv"]
+
+
 def test_equal_names_from_two_places_are_two_sources(cli, project, monkeypatch):
     for place in ("in", shutil.copytree("in", "other")):
         monkeypatch.chdir(project / place)
@@ -106,8 +117,10 @@ def test_a_table_that_is_open_elsewhere_loses_nothing(cli, monkeypatch):
 
 
 HELPER = """
-import functools, numba
-LIMITS = {"low": 1}
+import functools, numba, time, typing
+from random import shuffle
+LIMITS, START, T = {"low": 1}, time.time(), typing.TypeVar("T")
+def same(value: T, one=(1, "a"), other=(1, "a")): return value
 @functools.lru_cache
 def cached(): return 2
 @numba.njit
@@ -117,6 +130,9 @@ SCRIPT = """
 import dataclasses, enum, functools, logging, re, sys
 import numpy as np
 import cvfit, helper
+from numpy.random import normal
+from pathlib import Path
+HERE = Path(__file__).resolve().parent / "data"
 from helper import cached, compiled
 log, NAMES, WEIGHTS = logging.getLogger(__name__), {"a", "b", "c", "d"}, np.array([4.0])
 class Side(enum.Enum):
@@ -126,23 +142,29 @@ class Job:
     least: float
     side: Side = Side.LEFT
     def __call__(self, image, scale):
-        log.debug(re.compile("x"), cached, compiled)
+        import late
+        log.debug(re.compile("x"), cached, compiled, normal, HERE, helper.same)
         return self.more() + scale * helper.LIMITS["low"] * ("a" in NAMES) * ("b" in {"p", "q", "r"}) + WEIGHTS[0]
     def more(self):
         return self.least + 5
 print(len(list(cvfit.run_batch(sys.argv[1], functools.partial(Job(6), scale=7), out="out"))))
 """
-EDITS = ['"low": 1', "return 2", "return 3", "[4.0", "+ 5", "Job(6", "scale=7", '"d"', "LEFT = 1"]
+EDITS = ['"low": 1', "return 2", "return 3", "[4.0", "+ 5", "Job(6", "scale=7", '"d"', "LEFT = 1", "LATE = 1"]
 
 
 @pytest.mark.slow
 def test_a_job_is_known_in_a_later_process_until_it_is_edited(here):
     def run(folder, old="", new=""):
-        for name, text in (("helper.py", HELPER), ("job.py", SCRIPT)):
-            Path(folder, name).write_text(text.replace(old, new, 1))
-        words = sys.executable, "-B", "job.py", here / "images/part.png"
+        for name, text in (("helper.py", HELPER), ("late.py", "LATE = 1"), ("job.py", SCRIPT)):
+            if not (path := Path(folder, name)).exists() or path.read_text() != text.replace(old, new, 1):
+                path.write_text(text.replace(old, new, 1))
+        words = sys.executable, "job.py", here / "images/part.png"
         done = subprocess.run(
-            words, cwd=folder, capture_output=True, text=True, env=os.environ | {"PYTHONHASHSEED": "random"}
+            words,
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            env=os.environ | {"PYTHONHASHSEED": "random", "PYTHONDONTWRITEBYTECODE": ""},
         )
         return done.stdout.strip() or done.stderr.splitlines()[-1]
 
@@ -153,7 +175,7 @@ def test_a_job_is_known_in_a_later_process_until_it_is_edited(here):
         "0",
     )
     for old in EDITS:
-        assert "other options (job)" in run("b", old, old[:-1] + "9" + old[-1]), old
+        assert "by another job" in run("b", old, old[:-1] + "9" + old[-1]), old
 
 
 def test_a_job_that_cannot_be_identified_runs_once_or_takes_a_name(here):
@@ -166,5 +188,5 @@ def test_a_job_that_cannot_be_identified_runs_once_or_takes_a_name(here):
         with pytest.raises(ValueError, match="cannot be resumed"):
             run("out")
     assert (sources(), run("named", job_id="v1"), run("named", job_id="v1")) == (["images/part.png"], 1, 0)
-    with pytest.raises(ValueError, match="other options"):
+    with pytest.raises(ValueError, match="by another job"):
         run("named", job_id="v2")

@@ -70,6 +70,10 @@ def test_earlier_rows_stay_until_they_are_overwritten(cli, stored_fit):
     assert float(rows()[0]["slope_std"]) > 0
 
 
+def test_asking_for_what_release_0_1_did_is_no_conflict(cli, stored_fit):
+    assert cli(*FIT, "--no-stretch").status == 0
+
+
 def test_a_changed_file_is_done_by_this_version(cli, stored_fit):
     Path("t.csv").write_text("g,x,y\nb,0,0\nb,1,2.2\nb,2,4\n")
     cli(*FIT)

@@ -90,6 +90,13 @@ def test_lines_are_straight_through_each_lens(camera):
     assert cvfit.draw(image, [detected, measured], magnify=1e5).shape[1] >= 640
 
 
+@pytest.mark.parametrize("kind", ["edges", "ridges"])
+def test_a_fisheyes_rim_makes_no_lines_of_noise(rng, kind):
+    for focal in rng.uniform(150, 400, 3):
+        camera = cvfit.Camera([[focal, 0, 320], [0, focal, 240], [0, 0, 1]], FISHEYE, model="fisheye")
+        assert len(cvfit.detect_lines(rng.normal(128, 3, (480, 640)).round(), camera=camera, kind=kind)) <= 1
+
+
 def test_past_the_fold_is_an_error():
     mask = np.zeros((480, 640), bool)
     mask[:9, :9] = True
@@ -179,12 +186,22 @@ def test_files_give_the_same_camera(tmp_path, name, terms, model):
 K = f"K: {MATRIX.tolist()}\n"
 
 
+@pytest.mark.parametrize("more", ["camera_model: Basler acA1300", "resolution: 720p", "width: 9\nheight: 6"])
+def test_keys_that_mean_something_else(here, more):
+    Path("a.yaml").write_text(f"{K}D: {[*FISHEYE, 0]}\ndistortion_model: equidistant\n{more}")
+    camera = cvfit.Camera.read("a.yaml")
+    assert (camera.size, camera.model, camera.distortion.tolist()) == (None, "fisheye", FISHEYE)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         (K + f"D: {FISHEYE}", "either lens model"),
         (K + f"D: {USUAL}\ndistortion_model: double_sphere", "'double_sphere' is not supported"),
         (f"K: {MATRIX.T.tolist()}\nD: {USUAL}", "transposed"),
+        (K + "D: [-0.03, 0.004, 0, 0]", "either lens model"),
+        (K + "D: [0.9, 0, 0, 0]\nmodel: FOV", "'FOV' is not supported"),
+        (K + f"D: {USUAL}\nimage_size: [320, 200]", "principal point"),
         (K, "needs camera_matrix and distortion_coefficients"),
         (K + "D: [a, b]", "entry d must be"),
         (K + "D: !!python/object/apply:os.getpid []", "coefficients"),

@@ -1,4 +1,5 @@
 import io
+import re
 import struct
 import sys
 import zlib
@@ -56,6 +57,10 @@ def heic(data, mode="RGB", **options):
     return lambda path: picture.save(path, quality=-1, chroma=444, matrix_coefficients=0, **options)
 
 
+def altered(write, change):
+    return lambda path: (write(path), path.write_bytes(change(path.read_bytes())))
+
+
 def saved(picture, **options):
     return lambda path: picture.save(path, **options)
 
@@ -74,6 +79,13 @@ FORMS = {
     "as_text.pbm": (lambda path: path.write_text("P1 3 2\n010\n1 1 0"), np.uint8([[255, 0, 255], [0, 0, 255]])),
     "floats.pfm": (Image.fromarray(FLOATS).save, FLOATS),
     "odd.bmp": (Image.fromarray(ODD).save, ODD),
+    "unpadded.bmp": (altered(Image.fromarray(ODD).save, lambda data: data[:-1]), ODD),
+    "bad_note.png": (
+        altered(Image.fromarray(ODD).save, lambda d: d[:-12] + b"\0\0\0\7tIME" + bytes(11) + d[-12:]),
+        ODD,
+    ),
+    "wide_cmyk.tif": (tiff(np.dstack([~RGB.astype("u4"), 0 * GREY]), photometric="separated"), RGB.astype("u4")),
+    "no_slope.dcm": (dicom(GREY_12, RescaleSlope=None, RescaleIntercept=-5), GREY_12 - 5.0),
     "four_bytes.bmp": (Image.fromarray(ODD).convert("RGBA").save, ODD),
     "palette.bmp": (PALETTE.save, np.asarray(PALETTE.convert("RGB"))),
     "bits.bmp": (Image.fromarray(BITS > 0).save, BITS),
@@ -143,13 +155,9 @@ def test_reads_exactly(tmp_path, name):
 def test_turns_upright(tmp_path, orientation, suffix):
     picture, path = Image.fromarray(RGB), tmp_path / f"a.{suffix}"
     picture.getexif()[274] = orientation
-    picture.save(
-        path,
-        exif=picture.getexif(),
-        **{"quality": 98} if suffix != "tif" else {},
-        **{"subsampling": "4:4:4"} if suffix == "avif" else {},
-    )
-    assert np.abs(cvfit.read_image(path) - np.asarray(ImageOps.exif_transpose(picture), int)).mean() < 3
+    upright, options = np.asarray(ImageOps.exif_transpose(picture), int), {"quality": 98, "subsampling": "4:4:4"}
+    picture.save(path, exif=picture.getexif(), **{} if suffix == "tif" else options)
+    assert np.abs(cvfit.read_image(path) - upright).mean() < 3
 
 
 @pytest.mark.parametrize("lenient", [False, True])
@@ -186,9 +194,11 @@ def test_a_jpeg_is_whole_or_an_error_whatever_its_end_marker(tmp_path, mode, opt
     whole = file.getvalue().replace(b"\xff\xdb", flaw + b"\xff\xdb", 1)
     for content in (whole, whole[:-2], whole + b"a phone's trailer", whole[:-2] + bytes(30) + whole[-2:]):
         assert np.abs(read(content) - truth).max() <= 2
-    for share in (0.3, 0.7, 0.98):
-        with pytest.raises(ValueError, match="truncated"):
-            read(whole[: int(share * len(whole))] + whole[-2:])
+    seams = [match.start() for match in re.finditer(rb"\xff[\xd0-\xd7\xda]", whole)][1:]  # restarts and later scans
+    for end in (*(int(share * len(whole)) for share in (0.3, 0.7, 0.98)), *seams):
+        for tail in (b"", whole[-2:], whole[-2:] + bytes(99)):
+            with pytest.raises(ValueError, match="truncated"):
+                read(whole[:end] + tail)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -254,6 +264,12 @@ def test_a_cut_stack_with_one_directory_ends_in_an_error(tmp_path):
     STACKS["imagej.tif"][0](path := tmp_path / "a.tif")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert [outcome.status for outcome in cvfit.run_batch(path, np.max)] == ["ok", "ok", "error"]
+
+
+def test_a_fits_file_that_is_cut_in_a_later_header(tmp_path):
+    STACKS["cube.fits"][0](path := tmp_path / "a.fits")
+    path.write_bytes(path.read_bytes()[: path.read_bytes().rindex(b"XTENSION") + 500])
+    assert [outcome.status for outcome in cvfit.run_batch(path, np.max)] == ["ok"] * 4 + ["error"]
 
 
 def test_a_turned_heic_is_turned_once(tmp_path):

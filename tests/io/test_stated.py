@@ -1,6 +1,7 @@
 """What a file states about its picture changes the numbers: its white, its gamma and the shape of its pixels."""
 
 import io
+import json
 import math
 import pickle
 import struct
@@ -120,6 +121,8 @@ PHOTOS = {
     "camera.tif": (SRGB, "srgb", {"exif": exif_of()}),
     "phone.jpg": (SRGB, "srgb", {"exif": exif_of(space=65535), "icc_profile": profile()}),
     "phone.heic": (SRGB, "srgb", {"exif": exif_of(space=65535), "icc_profile": profile()}),
+    "coded.heic": (SRGB, "srgb", {"exif": exif_of(space=65535), "transfer_characteristics": 13}),
+    "coded_linear.heic": (LIGHT, "1", {"exif": exif_of(), "transfer_characteristics": 8}),
     "adobe.jpg": (LIGHT ** (1 / 2.2), "2.2", {"exif": exif_of(space=65535, index="R03")}),
     "prophoto.tif": (LIGHT ** (1 / 1.8), "1.8", {"exif": exif_of(), "icc_profile": profile(1.8)}),
     "developed_linear.tif": (LIGHT, "1", {"exif": exif_of(), "icc_profile": profile(1)}),
@@ -209,3 +212,17 @@ def test_rounded_resolutions_are_square_and_wild_ones_refused(tmp_path):
     with pytest.raises(ValueError, match=r"50 times as wide.*stretch=False"):
         cvfit.read_image(path)
     assert np.array_equal(cvfit.read_image(path, stretch=False), data)
+
+
+@pytest.mark.parametrize("sized", [False, True])
+@pytest.mark.parametrize(("fx", "width"), [(240, 200), (300, 250)])
+def test_a_camera_may_be_of_the_stored_or_the_stretched_pixels(cli, fx, width, sized):
+    y, x = np.indices((120, 200))
+    stored = cvfit.Camera([[240, 0, 99.5], [0, 300, 60], [0, 0, 1]], [-0.3, 0, 0, 0, 0])
+    u, v = np.moveaxis(stored.undistort(np.dstack([x, y])), 2, 0)
+    with_dpi("a.png", levels(0.2 + 0.6 * ndtr((v - 20 - 0.1 * 1.25 * (u - 100)) / 1.5), 255), 1.25)
+    lens = {"K": [[fx, 0, (width - 1) / 2], [0, 300, 60], [0, 0, 1]], "D": [-0.3, 0, 0, 0, 0]}
+    Path("lens.json").write_text(json.dumps(lens | ({"image_size": [width, 120]} if sized else {})))
+    for words in (["detect"], ["measure", "--from", "25,14", "--to", "225,31"]):
+        row = cli(*words, "a.png", "--camera", "lens.json").rows[0]
+        assert (float(row["angle"]), float(row["rms"])) == pytest.approx((math.degrees(math.atan(0.1)), 0), abs=0.02)

@@ -31,6 +31,9 @@ SAME = {
     "a note above no header": "#points 3\n0 1.5\n-1 2\n2 1234.5\n",
     "from pandas, without names": ",0,1\n0,0,1.5\n1,-1,2\n2,2,1234.5\n",
     "a quote that is never closed": 'n,x,y\n"a,0,1.5\nb,-1,2\n"c,2,1234.5\n',
+    "ditto marks": 'x,y,note\n0,1.5,"\n-1,2,"\n2,1234.5,ok\n',
+    "more comments than rows": "# gain = 1\n" * 12 + "x,y\n0,1.5\n#gain changed, see log\n-1,2\n2,1234.5\n",
+    "words between spaces": "x y\n0 1.5\n#pause here\n-1 2\n2 1234.5\n",
     "grouped": "x\ty\n0\t1.5\n-1\t2\n2\t1,234.5\n",
 }
 
@@ -70,7 +73,14 @@ def test_names_in_any_encoding(read, encoding):
         ("x,y\n0,1\n#DIV/0!,#N/A\n2,3\n", "row 3, column x: '#DIV/0!'"),
         ("x;y\n#WERT!;#NV\n0;1\n2;3\n", "row 2, column x: '#WERT!'"),
         ("x,y\n0,1\n#REF!,\n2,3\n", "row 3, column x"),
-        ("x,y\n0,1\n#1.5,2\n2,3\n", "row 3, column x.*a comment has a space"),
+        ("x,y\n0,1\n#1.5,2\n2,3\n", "row 3 .*a comment or a point.*space after"),
+        ("t,x,y\n0.1,1,1\n#0.2,3,99\n0.3,4,4\n", "row 3 .*a comment or a point"),
+        ("x,y\n0,1\n#a,2\n2,3\n", "row 3, column x.*a comment has a space"),
+        ("id,x,y\nA1,,\nb,1,2\nc,2,3\n", "row 2, column x: the cell is empty"),
+        ("id,x,y\nA1,n.d.,Err:502\nb,1,2\nc,2,3\n", "row 2, column x: 'n.d.'"),
+        ("id,x,y\na,1,1\n#b,3,3,redo\nc,2,3\n", "row 3 has 4 cells"),
+        ("x;y\n1.000;2,501\n1.250;2,999\n", "row 2: the point in 1.000.*--decimal"),
+        ("n;x;y\na;0;1\nb;1;2\nMittelwert;0,5;1,5\n", "row 4 is a summary"),
         ("id,x,y\na,0,1\n#b,1,\nc,2,3\n", "row 3, column y: the cell is empty"),
         ("id,x,y\na,0,1\n% RH,1,2\nc,2,3\n", "row 3 .*a comment or a point"),
         ("id,n,x,y\na,5\nb,1,1,2\nc,2,2,3\n", "row 2, column x: the cell is empty"),
@@ -96,12 +106,22 @@ def test_any_column_or_late_row_may_show_the_decimal_mark(read):
     assert read("x\ty\n" + "1.234\t2\n" * 50_000 + "5\t2,5\n") == [[1234, 2]] * 50_000 + [[5, 2.5]]
 
 
+def test_a_comma_before_a_space_is_a_separator(read):
+    assert read("x,y\n1, 1.234\n2, 2.468\n") == read("y,x\n1.234, 1\n2.468, 2\n") == [[1, 1.234], [2, 2.468]]
+    assert read("y,x\n1, 10\n2, 20\n") == [[10, 1], [20, 2]]
+
+
+def test_a_name_may_begin_with_a_sign(read):
+    assert read("%RH,T,n\n40,20,1\n50,21,2\n", columns=["T", "%RH"]) == [[20, 40], [21, 50]]
+
+
 def test_positions_and_names_give_the_same_rows(read):
     text, points = "sample,conc,signal\nblank,1,2\n1,2,3\n2,3,5.9\n", [[1, 2], [2, 3], [3, 5.9]]
     assert read(text, columns="2,3") == read(text, columns="conc,signal") == read(text, columns=[1, 2]) == points
 
 
-def test_a_header_of_numbers_is_never_a_point(read):
+def test_a_header_of_numbers_is_known_by_its_names(read):
+    assert read("id,2019,2020\na,5,3\nb,6,4\n", columns="2019,2020") == [[5, 3], [6, 4]]
     text = "t,45,90\n1,2,3\n2,4,6\n"
     assert read(text, columns="45,90") == [[2, 3], [4, 6]]
     with pytest.raises(ValueError, match=r"row 1 .* a header or a point"):
@@ -139,6 +159,8 @@ ODD_ROWS = [
         "|",
         "||",
         "# note",
+        'a, "1"|2',
+        'a| "1"|2',
         "# 1|2|3",
         "#a|1|2",
         "#note||",

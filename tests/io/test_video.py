@@ -8,11 +8,12 @@ import pytest
 from footage import RGB, number_of, numbered, write_video
 
 import cvfit
-from cvfit.io.images import video
+from cvfit.io.images.video import read as video
 
 CODECS = {
     "reordered.mp4": {"g": 12},
     "open_groups.mp4": {"g": 12, "x264-params": "open-gop=1:b-adapt=0"},
+    "gradual_refresh.mp4": {"g": 12, "x264-params": "intra-refresh=1:bframes=0"},
     "a.mkv": {"g": 12},
     "a.ts": {"g": 12},
     "reordered.avi": {"g": 12},
@@ -44,13 +45,17 @@ def test_any_start_gives_the_frames_of_a_whole_pass(tmp_path, rng, name):
         seen(path, frames=slice(150, None))
 
 
+def test_seeking_in_a_video_that_ends_before_its_first_frame_is_out(tmp_path):
+    assert seen(write_video(tmp_path / "a.mp4", frames=3), frames=slice(1, None)) == timed([1, 2])
+
+
 @pytest.mark.parametrize(("name", "most_read"), [("reordered.mp4", 100), ("mjpeg.avi", 50), ("a.mkv", 251)])
 def test_a_late_frame_is_sought(tmp_path, monkeypatch, name, most_read):
     def counting(function, tally):
         return lambda *given: (tally.append(item) or item for item in function(*given))
 
     path, decoded, read = write_video(tmp_path / name, frames=250, **CODECS[name]), [], []
-    monkeypatch.setattr(video, "_decoded", counting(video._decoded, decoded))
+    monkeypatch.setattr(video, "decoded", counting(video.decoded, decoded))
     monkeypatch.setattr(video.seeking, "_counted", counting(video.seeking._counted, read))
     assert seen(path, frames=slice(240, None)) == timed(range(240, 250))
     assert (10 <= len(decoded) < 40, len(read) <= most_read) == (True, True)
@@ -76,6 +81,15 @@ def test_a_stream_may_begin_between_key_frames(tmp_path):
     whole = seen(tmp_path / "a.ts")
     assert whole == [(k, pytest.approx((k - whole[0][0]) / 25)) for k in range(whole[0][0], 100)]
     assert seen(tmp_path / "a.ts", frames=slice(50, None)) == whole[50:]
+
+
+def test_two_joined_recordings_are_one_video(tmp_path):
+    path = write_video(tmp_path / "a.ts", frames=60, g=12)
+    path.write_bytes(2 * path.read_bytes())
+    outcomes = list(cvfit.run_batch(path, number_of))
+    assert len(outcomes) == 120
+    assert sum(outcome.result == outcome.frame % 60 for outcome in outcomes) >= 119  # The seam may count as damage.
+    assert seen(path, frames=slice(100, None)) == [(k - 60, time) for k, time in timed(range(100, 120))]
 
 
 def test_a_piped_file_and_longer_sound_are_whole(tmp_path):
@@ -185,3 +199,14 @@ def test_rows_have_a_time_only_beside_a_video(cli):
         "0.0",
         "0.04",
     ]
+
+
+def test_rows_say_whether_they_may_show_damage(cli):
+    spoil(write_video(Path("a.avi"), **CODECS["mpeg4.avi"]), 17, 0)
+    flags = {int(row["frame"]): row["near_damage"] for row in cli("detect", "a.avi").rows}
+    assert flags == {k: str(int(17 < k < 24)) for k in range(40) if k != 17}
+
+
+@pytest.mark.parametrize("frames", ["-5:", "-1", ":-10"])
+def test_frames_do_not_count_from_the_end(cli, frames):
+    assert cli("fit", "images/part.png", f"--frames={frames}").status == 2

@@ -31,7 +31,7 @@ def has_many_frames(file: BinaryIO) -> bool:
 
 
 def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored]]:
-    header, indices = _header(file), wanted
+    header = _header(file)
     if "Rows" not in header:
         raise Unreadable("the DICOM file holds no picture")
     check_size(header.Columns, header.Rows, limit)
@@ -47,12 +47,13 @@ def _decoded(file: BinaryIO, header: Any, indices: range) -> Iterator[Array]:
     from pydicom import dcmread, pixels
 
     syntax = header.file_meta.TransferSyntaxUID
-    if not (decoder := pixels.get_decoder(syntax)).is_available:
-        raise Unreadable(
-            f"decoding {syntax.name} needs one of these installed: {'; '.join(decoder.missing_dependencies)}"
-        )
     file.seek(0)
-    return pixels.iter_pixels(dcmread(file) if syntax.is_deflated else file, indices=indices)
+    try:
+        yield from pixels.iter_pixels(dcmread(file) if syntax.is_deflated else file, indices=indices)
+    except RuntimeError:  # No plugin that is installed could do it.
+        if not (missing := pixels.get_decoder(syntax).missing_dependencies):
+            raise
+        raise Unreadable(f"it is damaged, or its {syntax.name} needs one of these: {'; '.join(missing)}") from None
 
 
 def _of_frame(header: Any, index: int, group: str) -> Any:
@@ -69,9 +70,11 @@ def _values(stored: Array, header: Any, scaling: Any) -> tuple[Array, float | No
         return apply_color_lut(stored, header), None
     low = -(2 ** (header.BitsStored - 1)) if stored.dtype.kind == "i" else 0
     ends = np.array([low, low + 2 ** header.get("BitsStored", 0) - 1], stored.dtype)
-    scale = scaling.get("RescaleSlope", 1), scaling.get("RescaleIntercept", 0)
-    as_stored = scale in ((1, 0), (None, None)) and "ModalityLUTSequence" not in scaling
-    values, ends = (stored, ends) if as_stored else (apply_modality_lut(part, scaling) for part in (stored, ends))
+    slope, intercept = float(scaling.get("RescaleSlope") or 1), float(scaling.get("RescaleIntercept") or 0)
+    has_table = bool(scaling.get("ModalityLUTSequence"))
+    as_stored, values = (slope, intercept) == (1, 0) and not has_table, stored
+    if not as_stored:
+        values, ends = (apply_modality_lut(x, scaling) if has_table else slope * x + intercept for x in (stored, ends))
     if header.PhotometricInterpretation == "MONOCHROME1":
         values = ends[1] - values + ends[0]
     return values, float(ends[1]) if as_stored else None

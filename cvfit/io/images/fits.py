@@ -8,6 +8,7 @@ import numpy as np
 
 from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size, from_extra
 
+_EXTENSION = b"XTENSION"
 _SIDES = (("XPIXSZ", "YPIXSZ"), ("XBINNING", "YBINNING"))  # keywords for a pixel's size, the surest first
 
 
@@ -35,10 +36,19 @@ def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, S
             aspect = _aspect(unit.header)
             yield index, Stored(unit.section[plane] if plane else unit.data, aspect=aspect)
             del unit.data  # or the file would keep every picture
+            if index == wanted[-1]:
+                return
+        if _breaks_off(units, file):
+            raise Unreadable("the file is truncated: it ends inside a header")
 
 
 def _aspect(header: Any) -> float:
-    """Steps along the axes count only on the sky: a spectrum's are in unlike units."""
-    on_sky = str(header.get("CTYPE1", "")).startswith(("RA--", "GLON", "ELON", "HPLN"))
-    pairs = (*_SIDES, ("CDELT1", "CDELT2")) if on_sky else _SIDES
-    return next((aspect_of(header[x], header[y]) for x, y in pairs if x in header and y in header), 1.0)
+    """World coordinates do not count: they describe the sky, and users will apply them to the pixels as stored."""
+    return next((aspect_of(header[x], header[y]) for x, y in _SIDES if x in header and y in header), 1.0)
+
+
+def _breaks_off(units: Any, file: BinaryIO) -> bool:
+    """Whether a header begins after the last whole unit. astropy only warns of it."""
+    place = units[-1].fileinfo()
+    file.seek(place["datLoc"] + place["datSpan"])
+    return file.read(len(_EXTENSION)) == _EXTENSION

@@ -13,6 +13,7 @@ from cvfit.features.tones import Gamma, decoded
 from cvfit.io.images.pixels import aspect_of
 
 _SRGB, _ADOBE_INDEX, _ADOBE_GAMMA = 1, "R03", 2.2  # in EXIF and the DCF standard
+_UNSPECIFIED_CODE, _SRGB_CODE = 2, 13  # of transfer curves, in ITU-T H.273
 _CURVES: tuple[Gamma, ...] = ("srgb", 2.2, 1.8, 1.0)  # of sRGB and Display P3, Adobe RGB, ProPhoto, and linear data
 _SAME_CURVE = 0.01  # of white. sRGB and 2.2 differ by less, and 1.8 from both by seven times that.
 
@@ -26,22 +27,26 @@ def stated_by(image: Image.Image) -> dict[str, Any]:
         stated["orientation"] = exif.get(Base.Orientation, 1)
         if stated["aspect"] == 1:
             stated["aspect"] = aspect_of(exif.get(Base.YResolution), exif.get(Base.XResolution))
-        if exif.get(Base.Make) or exif.get(Base.Model):
-            settings = exif.get_ifd(IFD.Exif)
-            index = exif.get_ifd(IFD.Interop).get(1) if IFD.Interop in settings else None
-            stated["gamma"] = photo_gamma(settings.get(Base.ColorSpace), index, image.info.get("icc_profile"))
+        stated["gamma"] = photo_gamma(exif, image.info.get("icc_profile"), image.info.get("nclx_profile"))
     return stated
 
 
-def photo_gamma(colour_space: Any, interoperability: Any, profile: bytes | None) -> Gamma | None:
-    """Of a picture that names its camera. Other files' word is not taken: Windows calls linear data sRGB too.
+def photo_gamma(exif: Image.Exif, profile: bytes | None, codes: dict[str, Any] | None = None) -> Gamma | None:
+    """Only of a picture that names its camera: Windows calls linear data sRGB too.
 
-    A profile goes first, as an editor that converts a photo leaves its EXIF alone.
+    A profile, or HEIC's `codes` in its place, goes first, as an editor that converts a photo leaves its EXIF alone.
     """
+    if not (exif.get(Base.Make) or exif.get(Base.Model)):
+        return None
     if profile:
         with contextlib.suppress(OSError):
             return _curve_of(profile)
-    return "srgb" if colour_space == _SRGB else _ADOBE_GAMMA if interoperability == _ADOBE_INDEX else None
+    if codes and codes["transfer_characteristics"] != _UNSPECIFIED_CODE:
+        return "srgb" if codes["transfer_characteristics"] == _SRGB_CODE else None
+    settings = exif.get_ifd(IFD.Exif)
+    if settings.get(Base.ColorSpace) == _SRGB:
+        return "srgb"
+    return _ADOBE_GAMMA if IFD.Interop in settings and exif.get_ifd(IFD.Interop).get(1) == _ADOBE_INDEX else None
 
 
 @functools.lru_cache(maxsize=8)

@@ -13,6 +13,8 @@ from cvfit.features.tones import Gamma, with_white
 
 _ROUNDED = 1e-3  # Resolutions are stated in whole dots a metre, so that 72 dpi is 2834 or 2835.
 _MOST_STRETCH = 8  # A fax needs 2. Beyond this the axes are in unlike units, as in a kymograph.
+# EXIF's orientations that swap the axes, and those that then flip: 1 left and right, 0 top and bottom, -1 both.
+_TRANSPOSED, _FLIPS = (5, 6, 7, 8), {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 
 
@@ -30,7 +32,13 @@ class Stored(NamedTuple):
     premultiplied: bool = False
     gamma: Gamma | None = None  # the encoding, where it can be trusted
     time: float | None = None  # seconds from a video's first frame
-    remark: str = ""
+    near_damage: bool = False
+
+    @property
+    def stretch(self) -> tuple[float, float]:
+        """What makes its pixels square, along x and y once it is upright. Players too stretch the coarser axis."""
+        across, down = max(self.aspect, 1), max(1 / self.aspect, 1)
+        return (down, across) if self.orientation in _TRANSPOSED else (across, down)
 
 
 class Damaged(NamedTuple):
@@ -64,6 +72,8 @@ def aspect_of(width: Any, height: Any) -> float:
 
 def from_inks(inks: Array, paper: float) -> Array:
     """RGB from how much of the light the cyan, magenta, yellow and black inks each leave."""
+    if inks.dtype not in (np.uint8, np.uint16):  # OpenCV is only quicker, and takes few types.
+        return (inks[..., :3] * (inks[..., 3:] / paper)).astype(inks.dtype)
     black = cv2.cvtColor(cv2.extractChannel(inks, 3), cv2.COLOR_GRAY2RGB)
     return cv2.multiply(cv2.cvtColor(inks, cv2.COLOR_RGBA2RGB), black, scale=1 / paper)
 
@@ -74,9 +84,10 @@ def finished(stored: Stored, stretch: bool, limit: float) -> Array:
     if pixels.ndim == 3:
         pixels = _opaque(pixels, stored.premultiplied)
         pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    pixels = _upright(np.require(pixels, None, ["C", "W"]), stored.orientation)
     if stretch and stored.aspect != 1:
-        pixels = _stretched(pixels, stored.aspect, limit)
-    return with_white(_upright(np.require(pixels, None, ["C", "W"]), stored.orientation), stored.white)
+        pixels = _stretched(pixels, *stored.stretch, limit)
+    return with_white(pixels, stored.white)
 
 
 def _opaque(pixels: Array, premultiplied: bool) -> Array:
@@ -87,12 +98,11 @@ def _opaque(pixels: Array, premultiplied: bool) -> Array:
     return without_alpha(pixels, premultiplied)
 
 
-def _stretched(pixels: Array, aspect: float, limit: float) -> Array:
-    """Along the coarser axis, as players do. Linear interpolation leaves an edge's middle where it is."""
-    across, down = max(aspect, 1), max(1 / aspect, 1)
+def _stretched(pixels: Array, across: float, down: float, limit: float) -> Array:
+    """Linear interpolation leaves an edge's middle where it is."""
     if max(across, down) > _MOST_STRETCH:
         raise Unreadable(
-            f"the file states pixels {aspect:.3g} times as wide as tall, too unlike to be made square; "
+            f"the file states pixels {across / down:.3g} times as wide as tall, too unlike to be made square; "
             "--no-stretch (stretch=False) takes them as they are"
         )
     check_size(round(across * pixels.shape[1]), round(down * len(pixels)), limit)
@@ -103,11 +113,11 @@ def _stretched(pixels: Array, aspect: float, limit: float) -> Array:
 
 def _upright(pixels: Array, orientation: int) -> Array:
     """OpenCV turns a picture several times as fast as numpy, and any type as bytes."""
-    if orientation not in range(2, 9):
+    if orientation not in (*_TRANSPOSED, *_FLIPS):
         return pixels
     cells: Any = pixels.reshape(*pixels.shape[:2], -1).view(np.uint8)
-    if orientation >= 5:
+    if orientation in _TRANSPOSED:
         cells = cv2.transpose(cells)
-    if orientation != 5:
-        cells = cv2.flip(cells, {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}[orientation])
+    if orientation in _FLIPS:
+        cells = cv2.flip(cells, _FLIPS[orientation])
     return np.asarray(cells).reshape(len(cells), -1).view(pixels.dtype).reshape(*cells.shape[:2], *pixels.shape[2:])

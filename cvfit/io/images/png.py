@@ -7,7 +7,8 @@ import struct
 from PIL.PngImagePlugin import PngImageFile
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
+_HEADER = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"pHYs", b"eXIf")
+_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")  # which may hold an orientation or a gamma
 _PICTURE = (b"IDAT", b"fdAT", b"fcTL", b"IEND")
 _NO_PICTURE = b"\0\0\0\0IDAT"
 
@@ -26,16 +27,16 @@ def chunks_of(data: bytes) -> list[tuple[bytes, memoryview]]:
 
 def header(data: bytes) -> PngImageFile:
     """With what is stated after the picture too. Without the notes if Pillow refuses them, as it does from 1 MB."""
-    chunks = [(kind, chunk) for kind, chunk in chunks_of(data) if kind not in _PICTURE]
+    chunks = chunks_of(data)
     try:
-        return PngImageFile(io.BytesIO(_joined(chunks, ()) + _NO_PICTURE))
+        return PngImageFile(io.BytesIO(_joined(chunks, _HEADER + _NOTES) + _NO_PICTURE))
     except (ValueError, SyntaxError):
-        return PngImageFile(io.BytesIO(_joined(chunks, _NOTES) + _NO_PICTURE))
+        return PngImageFile(io.BytesIO(_joined(chunks, _HEADER) + _NO_PICTURE))
 
 
 def without_notes(data: bytes) -> bytes:
-    return _joined(chunks_of(data), _NOTES)
+    return _joined(chunks_of(data), _HEADER + _PICTURE)
 
 
-def _joined(chunks: list[tuple[bytes, memoryview]], but: tuple[bytes, ...]) -> bytes:
-    return b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind not in but)])
+def _joined(chunks: list[tuple[bytes, memoryview]], kinds: tuple[bytes, ...]) -> bytes:
+    return b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in kinds)])

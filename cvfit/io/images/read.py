@@ -6,6 +6,7 @@ import sys
 import zlib
 from collections.abc import Generator, Iterator
 from importlib import import_module
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -15,12 +16,13 @@ from cvfit.core.errors import positive
 from cvfit.features.tones import Gamma, as_light
 from cvfit.io.files import MAX_PIXELS, PathLike, open_file
 from cvfit.io.images import stills
-from cvfit.io.images.containers import HEAD, container_of
 from cvfit.io.images.pixels import Damaged, Stored, Unreadable, finished
+from cvfit.io.images.video.containers import HEAD, container_of
 
 ALL_FRAMES = range(sys.maxsize)
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_VIDEO = "video.read"
 _FITS, _GZIP = b"SIMPLE  =", b"\x1f\x8b\x08"
 
 
@@ -37,8 +39,8 @@ class Frame(NamedTuple):
     content: Array | None  # None for a damaged frame of a video
     gamma: Gamma | None = None  # the encoding that the pixels are known to be in
     time: float | None = None  # seconds from a video's first frame
-    remark: str = ""  # a reason for care with this frame
-    stretched: bool = False
+    near_damage: bool = False  # It may be predicted from a damaged frame.
+    stretch: tuple[float, float] = (1, 1)  # along x and y, to make its pixels square
 
     @property
     def pixels(self) -> Array:
@@ -125,6 +127,8 @@ def numbered_frames(
             raise ValueError(f"{path}: there is not enough memory to decode it") from None
         except Unreadable as error:
             raise ValueError(f"{path}: {error}") from None
+        except NotImplementedError as error:
+            raise ValueError(f"{path}: this kind of file is not supported ({error})") from None
         except Exception as error:  # Decoders raise every kind on damaged data.
             cause = " ".join(str(getattr(error, "strerror", None) or error).split())
             raise ValueError(f"{path}: the file is truncated or damaged ({cause})") from None
@@ -139,7 +143,7 @@ def _frame(number: int, stored: Stored | Damaged, decoding: Decoding) -> Frame:
     gamma = stored.gamma if pixels.dtype in (np.uint8, np.uint16) else None  # Editors write floats as light.
     if decoding.linear and gamma is not None:
         pixels, gamma = as_light(pixels, gamma), None
-    return Frame(number, pixels, gamma, stored.time, stored.remark, decoding.stretch and stored.aspect != 1)
+    return Frame(number, pixels, gamma, stored.time, stored.near_damage, stored.stretch if decoding.stretch else (1, 1))
 
 
 def _kind(file: BinaryIO) -> str:
@@ -157,7 +161,7 @@ def _kind(file: BinaryIO) -> str:
     if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS:
         return "heic"
     if container_of(head):
-        return "video"
+        return _VIDEO
     if (zlib.decompressobj(wbits=31).decompress(head, HEAD) if head.startswith(_GZIP) else head).startswith(_FITS):
         return "fits"
     raise Unreadable("not an image or video in a format that cvfit reads")
@@ -176,6 +180,16 @@ def has_many_frames(path: PathLike) -> bool:
 
 
 def is_video(path: PathLike) -> bool:
-    with contextlib.suppress(Exception), open_file(path) as file:
-        return _kind(file) == "video"
-    return False
+    return _kind_of(path) == _VIDEO
+
+
+def is_picture(path: PathLike) -> bool:
+    return _kind_of(path) is not None
+
+
+def _kind_of(path: PathLike) -> str | None:
+    with contextlib.suppress(Exception):
+        if Path(path).is_file():  # To look into a pipe would use it up.
+            with open_file(path) as file:
+                return _kind(file)
+    return None

@@ -70,7 +70,6 @@ def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, S
     if not _is_animated(image):
         if 0 in wanted:
             pixels, white = _DECODERS[str(image.format)](image, file)
-            stated |= {"orientation": 1} if image.format == "AVIF" else {}  # Its decoder turns it.
             yield 0, Stored(pixels, white=white, **stated)
         return
     if image.format == "PNG":
@@ -109,7 +108,7 @@ def _avif(image: ImageFile, file: BinaryIO) -> tuple[Array, int | None]:
 
 
 def _jpeg(image: ImageFile, file: BinaryIO) -> tuple[Array, None]:
-    return jpeg.decode(file.read(), image.mode), None
+    return jpeg.decode(file.read(), image.mode, "progressive" in image.info), None
 
 
 # Each gives the pixels, and their white if the file states one.

@@ -1,5 +1,6 @@
 """TIFF, page by page."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -12,9 +13,11 @@ import cv2
 import imagecodecs
 import numpy as np
 import tifffile
+from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from cvfit.core.compiled import Array
+from cvfit.features.tones import Gamma
 from cvfit.io.images.metadata import photo_gamma
 from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size, from_inks
 
@@ -24,6 +27,7 @@ _FOR_LIBTIFF: dict[int, tuple[int, ...]] = dict.fromkeys(
     [COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE], (8, 16, 32)
 )
 _FOR_LIBTIFF[COMPRESSION.CCITTFAX4] = (1,)
+_BYTE = 255
 _MOST_MAPPED = 1 << 31  # bytes. A system may refuse a private map of more than its memory.
 
 
@@ -43,7 +47,7 @@ def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, S
             if count - 1 in wanted:
                 _check(page, limit)
                 try:
-                    yield count - 1, _stored(page, read())
+                    yield count - 1, _stored(page, read(), file)
                 except EOFError:
                     raise Unreadable(f"the file is truncated: it ends inside page {count - 1}") from None
             if count > wanted[-1]:
@@ -132,12 +136,11 @@ def _plane(page: Any, plane: int) -> Array:
     return np.asarray(handle.read_array(page.parent.byteorder + page.dtype.char, page.size))
 
 
-def _stored(page: Any, samples: Array) -> Stored:
+def _stored(page: Any, samples: Array, file: BinaryIO) -> Stored:
     tags, alpha = page.tags, page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
     planes, _, height, width, _ = page.shaped
     data = _interleaved(samples.reshape(planes, height, width)) if planes > 1 else samples
     colour, white = _colours(page, data.reshape(height, width, -1), alpha)
-    exif, is_photo = tags.valueof("ExifTag") or {}, "Make" in tags or "Model" in tags
     (x_dots, x_length), (y_dots, y_length) = (tags.valueof(name, (0, 1))[:2] for name in ("XResolution", "YResolution"))
     return Stored(
         colour,
@@ -145,8 +148,17 @@ def _stored(page: Any, samples: Array) -> Stored:
         aspect_of(y_dots * x_length, x_dots * y_length),
         white,
         premultiplied=page.extrasamples[-1:] == (EXTRASAMPLE.ASSOCALPHA,),
-        gamma=photo_gamma(exif.get("ColorSpace"), None, page.iccprofile) if is_photo else None,
+        gamma=_gamma(page, file) if "Make" in tags or "Model" in tags else None,
     )
+
+
+def _gamma(page: Any, file: BinaryIO) -> Gamma | None:
+    with contextlib.suppress(Exception):  # Broken EXIF says nothing.
+        exif = Image.Exif()
+        exif.bigtiff, exif.endian = page.parent.is_bigtiff, page.parent.byteorder
+        exif.load_from_fp(file, page.offset)
+        return photo_gamma(exif, page.iccprofile)
+    return None
 
 
 def _interleaved(planes: Array) -> Array:
@@ -157,33 +169,45 @@ def _colours(page: Any, data: Array, alpha: bool) -> tuple[Array, float | None]:
     """Grey or RGB, and then alpha if there is one; and their white."""
     kind = page.photometric if "PhotometricInterpretation" in page.tags else PHOTOMETRIC.MINISBLACK
     if kind == PHOTOMETRIC.PALETTE:
-        colours = page.colormap.T
-        return _looked_up(data[..., 0], (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)), None
-    bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
-    if bits < 8:
-        data, bits = (
-            _looked_up(data.reshape(len(data), -1), np.linspace(0, 255, 2**bits).round()).reshape(data.shape),
-            8,
-        )
-    colour, white = data[..., :-1] if alpha else data, 2**bits - 1
-    if kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
-        white = min(white, np.max(page.tags.valueof("MaxSampleValue", white))) if page.bitspersample == bits else white
-    elif kind == PHOTOMETRIC.MINISWHITE:
-        colour = -colour if data.dtype.kind == "f" else ~colour if data.dtype.kind == "i" else white - colour
-    elif kind == PHOTOMETRIC.SEPARATED and colour.shape[2] >= 4:
-        paper = 1.0 if data.dtype.kind == "f" else white
-        colour = from_inks(paper - colour[..., :4], paper)
-    elif (kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG) or kind == PHOTOMETRIC.CIELAB:
-        colour = colour[..., :1]  # its brightness
-    elif kind != PHOTOMETRIC.YCBCR:
+        colours = page.colormap.T  # of 16 bits, though some programs write 8
+        return _looked_up(data[..., 0], (colours >> 8 if colours.max() > _BYTE else colours).astype(np.uint8)), None
+    data, white = _in_whole_bytes(page, data)
+    if kind == PHOTOMETRIC.RGB and data.shape[2] == 3 + alpha:
+        return data, _stated_white(page, white)
+    colour = _grey_or_rgb(page, kind, data[..., :-1] if alpha else data, white)
+    stated = _stated_white(page, white) if kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) else white
+    return np.dstack([colour, data[..., -1:]]) if alpha else colour, stated
+
+
+def _in_whole_bytes(page: Any, data: Array) -> tuple[Array, float]:
+    """And the largest value that its bits can hold. Fewer than eight are spread over a byte."""
+    if data.dtype.kind == "f":
+        return data, 1.0
+    most = 2**page.bitspersample - 1 if isinstance(page.bitspersample, int) else _BYTE  # tifffile spreads 5-6-5.
+    if most >= _BYTE:
+        return data, most
+    return _looked_up(data.reshape(len(data), -1), np.linspace(0, _BYTE, most + 1).round()).reshape(data.shape), _BYTE
+
+
+def _stated_white(page: Any, most: float) -> float:
+    stated = page.tags.valueof("MaxSampleValue", most) if np.min(page.bitspersample) >= 8 else most
+    return min(most, float(np.max(stated)))
+
+
+def _grey_or_rgb(page: Any, kind: int, colour: Array, white: float) -> Array:
+    channels = colour.shape[2]
+    if kind == PHOTOMETRIC.SEPARATED and channels >= 4:
+        return from_inks(white - colour[..., :4], white)
+    if kind == PHOTOMETRIC.CIELAB or (kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG):
+        return colour[..., :1]  # its brightness
+    if kind == PHOTOMETRIC.MINISWHITE:
+        colour = -colour if colour.dtype.kind == "f" else ~colour if colour.dtype.kind == "i" else white - colour
+    elif kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
         raise Unreadable(f"TIFF colour model {getattr(kind, 'name', kind)} is not supported")
-    if colour.shape[2] == 2:  # two channels of a microscope
-        colour = np.dstack([colour, np.zeros_like(colour[..., 0])])
-    if colour.shape[2] > 3 and kind != PHOTOMETRIC.RGB:
-        raise Unreadable(f"the TIFF has {colour.shape[2]} channels; save the ones to search as a picture of their own")
-    if alpha and kind == PHOTOMETRIC.RGB and data.shape[2] == 4:
-        return data, white
-    return np.dstack([colour[..., :3], data[..., -1:]]) if alpha else colour[..., :3], white
+    if channels > 3 and kind != PHOTOMETRIC.RGB:
+        raise Unreadable(f"the TIFF has {channels} channels; save the ones to search as a picture of their own")
+    # Two are a microscope's.
+    return np.dstack([colour, np.zeros_like(colour[..., 0])]) if channels == 2 else colour[..., :3]
 
 
 def _looked_up(indices: Array, palette: Array) -> Array:

@@ -48,7 +48,7 @@ def bmp(image: ImageFile, file: BinaryIO) -> Array:
         return cells if order == "L" else cv2.cvtColor(cells, _BMP_ORDERS[order])
 
     file.seek(start)
-    _by_strips(file, pixels[::direction], stride, converted)
+    _by_strips(file, pixels[::direction], stride, converted, stride - width * len(order))
     return pixels
 
 
@@ -64,16 +64,18 @@ def _packed_bmp(image: Any, data: bytes) -> Array:
     return np.asarray(image.convert({"1": "L", "P": "RGB"}.get(image.mode, image.mode))) if pixels is None else pixels
 
 
-def _filled(file: Any, array: Array) -> Array:
-    if file.readinto(array.view(np.uint8)) < array.nbytes:
+def _filled(file: Any, array: Array, padding: int = 0) -> Array:
+    if file.readinto(array.view(np.uint8)) < array.nbytes - padding:  # Some writers leave out the last.
         raise EOFError(_CUT)
     return array
 
 
-def _by_strips(file: BinaryIO, pixels: Array, stride: int, converted: Callable[[Array], Array]) -> Array:
+def _by_strips(
+    file: BinaryIO, pixels: Array, stride: int, converted: Callable[[Array], Array], padding: int = 0
+) -> Array:
     strip = np.empty((_STRIP // stride + 1, stride), np.uint8)
     for top in range(0, len(pixels), len(strip)):
-        pixels[top : top + len(strip)] = converted(_filled(file, strip[: len(pixels) - top]))
+        pixels[top : top + len(strip)] = converted(_filled(file, strip[: len(pixels) - top], padding))
     return pixels
 
 

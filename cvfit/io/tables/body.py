@@ -10,12 +10,13 @@ import numpy as np
 from cvfit.core.compiled import Array
 from cvfit.io.tables import bulk
 from cvfit.io.tables import numbers as n
-from cvfit.io.tables.layout import SUMMARY, find_layout, find_separator, is_comment, is_signed, may_be_header
+from cvfit.io.tables.layout import SUMMARY, Role, find_layout, find_separator, is_signed, may_be_header, role_of
 from cvfit.io.tables.numbers import Cell, is_number, number, spelled
 from cvfit.io.tables.rows import SAMPLE_ROWS, SPACES, Rows, sample_end, split
 
 _GAP = re.compile(r"|[+-]?(nan|inf|infinity|[\d.]+e\+?\d{3,})|#?n/?a", re.IGNORECASE)
 _CLOSING_ROWS = 4  # where a total, a mean and so on may stand
+_FEWEST_SUMMED = 2  # rows above them
 
 
 class Reading(NamedTuple):
@@ -85,8 +86,8 @@ class Body:
             if isinstance(part, Rows):
                 rows, (part, forms) = part, self._parsed(part, columns, gaps)
                 all_forms.append((count, forms))
-                for j in np.flatnonzero((forms >= n.DOUBTFUL_POINT).any(axis=0)).tolist():
-                    doubts.setdefault(j, (rows, int(forms[:, j].argmax())))
+                for j in np.flatnonzero((doubtful := np.isin(forms, n.DOUBTFUL)).any(axis=0)).tolist():
+                    doubts.setdefault(j, (rows, int(doubtful[:, j].argmax())))
             blocks.append(part)
             count += len(part)
         return Reading(np.concatenate(blocks), all_forms, doubts, len(blocks) > len(all_forms))
@@ -106,9 +107,10 @@ class Body:
         """Each column's decimal mark: as given, or as its own numbers show, or the table's, or by custom."""
         forms = np.concatenate([forms for _, forms in reading.forms])
         own = [set(np.flatnonzero(np.bincount(forms[:, j])).tolist()) for j in range(len(columns))]
-        of_table, marks = n.mark_shown(shown.union(*own)), []
+        of_table, semicolons, marks = shown.union(*own), self.shape.separator == ";", []
         for j, column in enumerate(columns):
-            mark = decimal or n.mark_shown(own[j]) or of_table or n.mark_by_custom(own[j], self.shape.separator == ";")
+            mark = decimal or n.mark_shown(own[j]) or n.mark_shown(of_table)
+            mark = mark or n.mark_by_custom(own[j], of_table, semicolons)
             if mark is None:
                 rows, k = reading.doubts[j]
                 text = str(rows.cells[k][column])
@@ -128,20 +130,23 @@ class Body:
                 yield part
             elif (rows := self._data(part)).cells:
                 yield (last := rows)
-        for k in range(max(len(last.cells) - _CLOSING_ROWS, 2 * (last is self.head)), len(last.cells)):
-            if label := next(filter(SUMMARY.fullmatch, map(str, last.cells[k])), None):
-                self.fail(
-                    f"row {self._line(last, k)} is a summary ({label!r}), not a point: remove it, or start it with #"
-                )
+        self._check_closing(last)
+
+    def _check_closing(self, rows: Rows) -> None:
+        first = _FEWEST_SUMMED if rows is self.head else 0
+        for k in range(max(len(rows.cells) - _CLOSING_ROWS, first), len(rows.cells)):
+            if label := next(filter(SUMMARY.fullmatch, map(str, rows.cells[k])), None):
+                line = self._line(rows, k)
+                self.fail(f"row {line} is a summary ({label!r}), not a point: remove it, or start it with #")
 
     def _data(self, rows: Rows) -> Rows:
         """Without the comments. A row that cannot be matched to the columns is an error."""
         kept, width, spaced = Rows([], [], rows.start), self.shape.width, self.shape.separator == SPACES
         for k, row in enumerate(rows.cells):
-            comment = is_signed(row) and is_comment(row, self.shape)
-            if comment is None:
-                self.fail(f"{self._row(rows, k)} may be a comment or a point: remove it, or the space after its sign")
-            if comment:
+            if (role := role_of(row, self.shape)) is Role.EITHER:
+                remedy = "its sign, or put a space after the sign" if 0 in self.shape.numeric else "its sign"
+                self.fail(f"{self._row(rows, k)} may be a comment or a point: remove it or {remedy}")
+            if role is Role.COMMENT:
                 continue
             # Between spaces an empty cell leaves no trace. Without a header, there may be a note after the numbers.
             if len(row) != width and (spaced or (len(row) > width and (self.names or is_number(row[width])))):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cvfit.core.compiled import Array
-from cvfit.io.tables.layout import SIGNS, Shape, is_comment, is_signed
+from cvfit.io.tables.layout import SIGNS, Role, Shape, role_of
 from cvfit.io.tables.numbers import COMMA, POINT
 from cvfit.io.tables.rows import SPACES, block_end, split
 
@@ -49,6 +49,8 @@ def _halved(text: bytes, separator: str, start: int, end: int, reader: Reader) -
 
 def plain_numbers(block: bytes, shape: Shape, columns: Sequence[int], mark: int | None, gaps: bool) -> Array | None:
     """If they are all written with this decimal mark and no grouping. With `gaps`, NaN and infinity pass as NaN."""
+    if b'"' in block:  # Arrow knows a quote only at the very start of a cell. This may alter text, but no number.
+        block = block.replace(shape.separator.encode() + b' "', shape.separator.encode() + b'"')
     table = _read(block, shape, columns, "float64", _DECIMAL_POINTS[mark])
     if table is None:
         return None
@@ -102,7 +104,7 @@ def _plain_lines(block: bytes, shape: Shape) -> bytes | None:
         block = b"\n" + block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         for line in _SIGNED_LINE.finditer(block):
             (row,) = split(line[0], shape.separator, 0, len(line[0])).cells
-            if b'"' in line[0] or not (is_signed(row) and is_comment(row, shape)):
+            if b'"' in line[0] or role_of(row, shape) is not Role.COMMENT:
                 return None
         block = _SIGNED_LINE.sub(b"", block)[1:]
     return _single_spaced(block) if spaced else block

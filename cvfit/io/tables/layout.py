@@ -1,5 +1,6 @@
 """Finding a table's separator, header and first row of data from its first lines, and telling comments from rows."""
 
+import enum
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -8,12 +9,20 @@ from cvfit.io.tables.numbers import Cell, is_number, spelled
 from cvfit.io.tables.rows import SAMPLE_ROWS, SPACES, split
 
 SIGNS = ("#", "%", "//")  # that may begin a comment
-SUMMARY = re.compile(r"[#%/ ]*((grand )?totals?|sum|summe|mean|average|median|std ?dev)[:.]?", re.IGNORECASE)
+_SIGN_LETTERS = "#%/"
+SUMMARY = re.compile(
+    r"[#%/ ]*((grand )?totals?|sum|mean|average|avg|median|std? ?dev"
+    r"|summe|gesamt(summe|ergebnis)?|mittelwert|durchschnitt|standardabweichung|ø"
+    r"|somme|moyenne|suma|promedio|totale|totaal|gemiddelde)[:.]?",
+    re.IGNORECASE,
+)
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
 _MOST_ROWS = 0.7  # A title, and rows that end in empty cells, make up less than the rest.
 _MOST_COLUMNS = 2000  # that are looked at for numbers
 _SHEET_ERROR = re.compile(r"#[^\s#]+[!?]|#(\w/\w|nv|yok)", re.IGNORECASE)  # #DIV/0!, #N/A and their translations
-_MISSING = re.compile(r"[-+]?(nan|inf|infinity)|n/?a|null|none|\?|" + _SHEET_ERROR.pattern, re.IGNORECASE)
+_MISSING = re.compile(
+    r"[-+]?(nan|inf|infinity)|n/?a|n\.[ad]\.|null|none|err:\d+|\?|" + _SHEET_ERROR.pattern, re.IGNORECASE
+)
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 _NO_NAME = re.compile(r"[-\N{EN DASH}\N{EM DASH}=_:]*|" + _UNIT.pattern)
 
@@ -24,6 +33,12 @@ class Shape(NamedTuple):
     numeric: list[int]  # the columns that mostly hold numbers
 
 
+class Role(enum.Enum):
+    DATA = enum.auto()
+    COMMENT = enum.auto()
+    EITHER = enum.auto()
+
+
 class Layout(NamedTuple):
     shape: Shape
     names: list[str]  # empty without a header
@@ -31,8 +46,8 @@ class Layout(NamedTuple):
 
 
 def plain_name(name: str) -> str:
-    """A column's name as it is compared: any letter case, with or without a unit in brackets."""
-    return _UNIT.sub("", name).casefold().strip()
+    """A column's name as it is compared: any letter case, with or without a unit in brackets or a sign before it."""
+    return (_UNIT.sub("", name).lstrip(_SIGN_LETTERS) or name).casefold().strip()
 
 
 def is_signed(row: list[Cell]) -> bool:
@@ -40,34 +55,49 @@ def is_signed(row: list[Cell]) -> bool:
     return isinstance(row[0], str) and row[0].startswith(SIGNS) and not _SHEET_ERROR.fullmatch(row[0])
 
 
-def is_comment(row: list[Cell], shape: Shape) -> bool | None:
-    """Of a signed row. With the table's shape it is data, as `#A2,1,1` is. None for `# A2,1,1`, which may be either."""
-    first, spaced = spelled(row[0]), shape.separator == SPACES
-    numbers = [k < len(row) and is_number(row[k]) for k in shape.numeric]
-    if len(row) > shape.width or (spaced and len(row) < shape.width) or any(map(SUMMARY.fullmatch, map(str, row[:2]))):
-        return True
-    if (first + " " * spaced).lstrip("#%/").startswith(" "):
-        return None if all(numbers) else True
-    return not any(numbers) and len(row) < shape.width
+def role_of(row: list[Cell], shape: Shape) -> Role:
+    """A row with the table's shape is never taken for a comment, though it begins as one."""
+    if not is_signed(row):
+        return Role.DATA
+    label, has_labels = spelled(row[0]).lstrip(_SIGN_LETTERS), 0 not in shape.numeric
+    others = [k < len(row) and _is_reading(row[k]) for k in shape.numeric if k]
+    if any(map(SUMMARY.fullmatch, map(str, row[:2]))):
+        return Role.COMMENT
+    if label.startswith(" ") or (not label and shape.separator == SPACES):  # `# A2,1,1`, but not `# 1,1`
+        return Role.EITHER if has_labels and len(row) == shape.width and all(others) else Role.COMMENT
+    if not has_labels and is_number(label) and any(others):  # `#0.3,1,1` was put aside, or has a number for its id.
+        return Role.EITHER
+    fits = len(row) == shape.width or (len(row) < shape.width and shape.separator != SPACES)
+    if (fits and any(others)) or (has_labels and (len(row) == shape.width or all(others))):
+        return Role.DATA
+    return Role.COMMENT
+
+
+def _is_reading(cell: Cell) -> bool:
+    """A number, or the sign of a missing one."""
+    return is_number(cell) or bool(_MISSING.fullmatch(str(cell)))
 
 
 def find_separator(text: bytes, end: int) -> str:
     """The one that yields the most numbers in rows of equal width, and then the least other text."""
-
-    def merit(separator: str) -> tuple[bool, int, int]:
-        rows = split(text, separator, 0, end).cells
-        widths, cells = Counter[int](), sum(map(len, rows))
-        for row in rows:
-            widths[len(row)] += sum(map(is_number, row))
-        width, numbers = max(widths.items(), key=lambda pair: (pair[1], pair[0]), default=(0, 0))
-        # Tabs or semicolons on most rows are no accident, though commas and spaces may be.
-        regular = separator in "\t;" and width > 1 and sum(len(row) == width for row in rows) > _MOST_ROWS * len(rows)
-        return regular, numbers if width > 1 else 0, widths.total() - cells
-
     present = [separator for separator in _SEPARATORS if text.find(separator.encode(), 0, end) >= 0]
     if present == [","]:  # One column of decimals, or two of whole numbers: only the second is of any use.
         return ","
-    return max(dict.fromkeys([*present, SPACES]), key=merit)
+    trials = {separator: split(text, separator, 0, end).cells for separator in (*present, SPACES)}
+    merits = {key: _merit([row for row in rows if not is_signed(row)], key) for key, rows in trials.items()}
+    if not any(numbers for _, numbers, _ in merits.values()):  # Every row is signed, as with ids #1, #2.
+        merits = {key: _merit(rows, key) for key, rows in trials.items()}
+    return max(merits, key=merits.__getitem__)
+
+
+def _merit(rows: list[list[Cell]], separator: str) -> tuple[bool, int, int]:
+    widths, cells = Counter[int](), sum(map(len, rows))
+    for row in rows:
+        widths[len(row)] += sum(map(is_number, row))
+    width, numbers = max(widths.items(), key=lambda pair: (pair[1], pair[0]), default=(0, 0))
+    # Tabs or semicolons on most rows are no accident, though commas and spaces may be.
+    regular = separator in "\t;" and width > 1 and sum(len(row) == width for row in rows) > _MOST_ROWS * len(rows)
+    return regular, numbers if width > 1 else 0, widths.total() - cells
 
 
 def find_layout(rows: list[list[Cell]], separator: str, wanted: set[str]) -> Layout | None:
@@ -84,23 +114,51 @@ def find_layout(rows: list[list[Cell]], separator: str, wanted: set[str]) -> Lay
     counts = map(sum, zip(*(numbers[k] for k in regular), strict=True))
     shape = Shape(separator, width, [j for j, count in enumerate(counts) if 2 * count >= len(regular)])
     full = (k for k in sure if len(rows[k]) >= width and all(numbers[k][j] for j in shape.numeric))
-    return _with_header(rows[: next(full, regular[0])], shape, wanted)
+    first = next(full, regular[0])
+    return _with_header(rows[: first + 1], shape, wanted)
 
 
-def _with_header(above: list[list[Cell]], shape: Shape, wanted: set[str]) -> Layout:
-    """Above the first full row are titles, the header with perhaps a row of units, and damaged rows of data."""
-    names = [_names(row, shape) for row in above]
-    readings = [k for k, row in enumerate(above) if _holds_readings(row, shape)]
-    named = [k for k, own in enumerate(names) if _is_named(own, wanted, shape)]
-    headers = [k for k, row in enumerate(above) if k not in readings and (k in named or _fits(row, names[k], shape))]
-    if named and not set(named) & set(headers):  # Some of the names are numbers: t, 0, 90.
-        headers = named[-1:]
-    if not headers:
-        return Layout(shape, [], next((k for k in readings if _is_damaged_row(above[k], shape)), len(above)))
-    proper = [k for k in headers if k in named] or [k for k in headers if not all(map(_NO_NAME.fullmatch, names[k]))]
-    own = names[proper[-1]] if proper else []
-    first = next((k for k in readings if k > max(proper or headers)), len(above))
-    return Layout(shape._replace(width=len(own) or shape.width), own, first)
+def _with_header(rows: list[list[Cell]], shape: Shape, wanted: set[str]) -> Layout:
+    """Above the first full row, the last of these, are titles, a header and its units, and damaged rows of data."""
+    header = _header_among(rows, shape, wanted)
+    if header is None:
+        first = next((k for k, row in enumerate(rows) if _is_damaged_row(row, shape)), len(rows) - 1)
+        return Layout(shape, [], first)
+    names = _names(rows[header], shape)
+    below = range(header + 1, len(rows))
+    first = next((k for k in below if _holds_readings(rows[k], shape) or _is_only_an_id(rows[k], shape)), len(rows))
+    return Layout(shape._replace(width=len(names)), [] if _is_nameless(names) else names, first)
+
+
+def _header_among(rows: list[list[Cell]], shape: Shape, wanted: set[str]) -> int | None:
+    """The lowest row of the surest kind."""
+
+    def sureness(row: list[Cell]) -> int:
+        names, is_text = _names(row, shape), not _holds_readings(row, shape)
+        found = _names_found(names, wanted, shape)
+        if is_text and found:
+            return 4
+        if found and (row is not rows[-1] or any(map(is_number, found))):  # Some names are numbers: t, 45, 90.
+            return 3
+        if is_text and _fits(row, names, shape):
+            return 1 if _is_nameless(names) else 2
+        return 0
+
+    best, header = max((sureness(row), k) for k, row in enumerate(rows))
+    return header if best else None
+
+
+def _is_nameless(names: list[str]) -> bool:
+    return all(map(_NO_NAME.fullmatch, names))
+
+
+def _is_only_an_id(row: list[Cell], shape: Shape) -> bool:
+    """Whether it has a label where the table does, and nothing where it has numbers. A row of units has."""
+    return (
+        0 not in shape.numeric
+        and len(row) <= min(shape.numeric, default=0)
+        and not (is_signed(row) or _is_nameless([*map(str, row)]))
+    )
 
 
 def may_be_header(row: list[Cell], shape: Shape) -> bool:
@@ -116,15 +174,15 @@ def _counts_columns(row: list[Cell]) -> bool:
 
 def _holds_readings(row: list[Cell], shape: Shape) -> bool:
     """Whether it has a number, or the sign of a missing one, where the table has its numbers."""
-    if _counts_columns(row) or (is_signed(row) and is_comment(row, shape)):
+    if _counts_columns(row) or role_of(row, shape) is Role.COMMENT:
         return False
-    return any(is_number(row[k]) or _MISSING.fullmatch(str(row[k])) for k in shape.numeric if k < len(row))
+    return any(_is_reading(row[k]) for k in shape.numeric if k < len(row))
 
 
-def _is_named(names: list[str], wanted: set[str], shape: Shape) -> bool:
+def _names_found(names: list[str], wanted: set[str], shape: Shape) -> list[str]:
     """A number that could be a column's position names nothing, so that positions and names give the same rows."""
-    found = wanted.intersection(map(plain_name, names))
-    return len(names) > 1 and any(not (name.isdecimal() and 0 < int(name) <= shape.width) for name in found)
+    found = wanted.intersection(map(plain_name, names)) if len(names) > 1 else set()
+    return [name for name in found if not (name.isdecimal() and 0 < int(name) <= shape.width)]
 
 
 def _fits(row: list[Cell], names: list[str], shape: Shape) -> bool:
@@ -134,17 +192,16 @@ def _fits(row: list[Cell], names: list[str], shape: Shape) -> bool:
 
 
 def _is_damaged_row(row: list[Cell], shape: Shape) -> bool:
-    """Or else a title, or a note such as `#points 100`, above a table without a header."""
-    if is_signed(row) and 0 in shape.numeric and len(shape.numeric) <= 2:
-        return False
-    return len(row) >= shape.width - 1 or is_number(row[0])
+    """Or else a title, above a table without a header. Beside one number, `#points` is no id."""
+    is_note = is_signed(row) and shape.numeric == [0, 1]
+    return _holds_readings(row, shape) and not is_note and (len(row) >= shape.width - 1 or is_number(row[0]))
 
 
 def _names(row: list[Cell], shape: Shape) -> list[str]:
     """A row as column names: without a comment sign and, between spaces, with each unit kept on its name."""
     texts, spaced = [*map(spelled, row)], shape.separator == SPACES
     if is_signed(row) and (spaced or len(texts[0]) > 1):
-        texts[0] = texts[0].lstrip("#%/ ")
+        texts[0] = texts[0].lstrip(_SIGN_LETTERS).lstrip()
         texts = texts[1:] if spaced and not texts[0] else texts
     names: list[str] = []
     for text in texts:

@@ -10,10 +10,11 @@ Cell = str | float  # Only a workbook has cells that are numbers already.
 TYPED, WHOLE, POINT, COMMA, DOUBTFUL_POINT, DOUBTFUL_COMMA = range(6)
 MARKS = {".": POINT, ",": COMMA}
 _DOUBTFUL = {POINT: DOUBTFUL_POINT, COMMA: DOUBTFUL_COMMA}
+DOUBTFUL = (DOUBTFUL_POINT, DOUBTFUL_COMMA)
 AS_THOUSANDS = {POINT: DOUBTFUL_COMMA, COMMA: DOUBTFUL_POINT}  # for each decimal mark
 
 _THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[-+]?\d{1,3}(?P<gap>[ '’.,])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d*)?")
+_GROUPED = re.compile(r"[-+]?\d{1,3}(?P<gap>[ '’.,])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d+)?")
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", "-   ")
 _TYPESET |= str.maketrans("\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "-.")
 
@@ -26,9 +27,9 @@ def number(cell: Cell) -> tuple[float, int]:
         value = float(cell.replace(",", "."))
     except ValueError:
         return _typeset(cell)
-    if not math.isfinite(value) or "_" in cell:
+    if not math.isfinite(value) or "_" in cell or cell[-1] == ",":  # The last is a cell with its separator.
         return math.nan, TYPED
-    form = POINT if "." in cell else COMMA if "," in cell else WHOLE
+    form = POINT if "." in cell[:-1] else COMMA if "," in cell else WHOLE
     return value, _DOUBTFUL[form] if form != WHOLE and _THOUSAND.fullmatch(cell) else form
 
 
@@ -56,14 +57,14 @@ def mark_shown(forms: Collection[int]) -> int | None:
     return shown[0] if len(shown) == 1 else None
 
 
-def mark_by_custom(forms: Collection[int], semicolons: bool) -> int | None:
-    """A column's decimal mark where no number shows it, or None if a guess could be wrong by a thousand times.
+def mark_by_custom(own: Collection[int], of_table: Collection[int], semicolons: bool) -> int | None:
+    """A column's decimal mark from its forms and the table's, where no number shows it. None if it cannot be told.
 
-    Programs write points. Semicolons are for countries that do not, and there 950 beside 1,234 may be either.
+    Programs write points. Semicolons are for countries that do not, and there 950 beside 1,234 may be either,
+    as may 1.000 beside 2,501.
     """
-    doubtful = {DOUBTFUL_POINT, DOUBTFUL_COMMA}.intersection(forms)
-    if semicolons and doubtful and WHOLE in forms:
+    if not any(form in own for form in DOUBTFUL):
+        return POINT
+    if semicolons and (WHOLE in own or all(form in of_table for form in DOUBTFUL)):
         return None
-    if DOUBTFUL_COMMA in doubtful:
-        return COMMA if semicolons and len(doubtful) == 1 and POINT not in forms else None
-    return POINT
+    return POINT if DOUBTFUL_COMMA not in own else COMMA if semicolons and POINT not in own else None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from cvfit.io.tables.numbers import Cell
+from cvfit.io.tables.numbers import Cell, is_number
 
 SPACES = " "  # as a separator: any run of blanks
 SAMPLE_ROWS, _SAMPLE_BYTES = 400, 1 << 18  # The layout is taken from so many lines, or fewer if they are long.
@@ -65,11 +65,21 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
+                if before + reader.line_num > done + 1 and _are_rows(
+                    lines[done : before + reader.line_num], cells, separator
+                ):
+                    raise csv.Error
                 done = before + reader.line_num
                 yield done, cells
         except csv.Error:
             done += 1
             yield done, _line_alone(lines[done - 1], separator)
+
+
+def _are_rows(lines: list[str], cells: list[str], separator: str) -> bool:
+    """Whether one row's lines are each a row, which two ditto marks have joined."""
+    ends = (line.split(None if separator == SPACES else separator) for line in (lines[0], lines[-1]))
+    return all(len(own) >= len(cells) and any(is_number(cell.strip()) for cell in own) for own in ends)
 
 
 def _line_alone(line: str, separator: str) -> list[str]:
