@@ -26,7 +26,7 @@ from cvfit.batch.user_code import imported_by, is_users, sources_of
 _REGISTRY = threading.Lock()  # cloudpickle's list of modules is global.
 _CLASS_TOKEN = re.compile(r"[0-9a-f]{32}")  # which cloudpickle draws at random for each class
 # They are seeded anew in each process, and libraries' objects refer to them.
-_GLOBAL_GENERATORS = [getattr(function, "__self__", None) for function in (random.random, np.random.random)]  # noqa: NPY002
+_GLOBAL_GENERATORS = [getattr(function, "__self__", None) for function in (random.random, np.random.random)]
 
 
 class Unidentified(Exception):
@@ -105,13 +105,21 @@ class _Hasher(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):  # without its file and lines, so that a new comment changes nothing
             self._names.update(name for name in value.co_names if not name.startswith("__"))
-            layout = value.co_varnames, value.co_argcount, value.co_kwonlyargcount, value.co_exceptiontable
+            layout = (
+                value.co_varnames,
+                value.co_argcount,
+                value.co_kwonlyargcount,
+                value.co_flags,
+                value.co_exceptiontable,
+            )
             return tuple, (value.co_code, value.co_consts, value.co_names, layout)
         if isinstance(value, typing.TypeVar):
             return tuple, (value.__name__,)
         if isinstance(value, types.ModuleType) and value.__name__ in self._modules:
             self._used.add(value.__name__)
             return tuple, (value.__name__,)
+        if isinstance(value, functools.cached_property):  # It holds a lock.
+            return tuple, (), [value.func]
         if (wrapped := _wrapped(value)) is not None:
             return tuple, (), [wrapped, getattr(value, "targetoptions", None)]
         reduced = super().reducer_override(value)

@@ -78,7 +78,7 @@ def process(plan: Plan, source: Source, frame: Frame | None) -> Done:
     """`frame` is None for a file of one picture, or a table, which is then read here. Never raises."""
     try:
         if plan.table_job is not None and plan.is_table(source):
-            return _done(plan, source, None, *_attempt(plan.table_job, "-" if source.name == "-" else source.path))
+            return _done(plan, source, None, *_of_table(plan.table_job, source))
         if frame is None:
             (frame,) = numbered_frames(source.path, plan.frames[:1], plan.decoding)
         if frame.content is None:
@@ -87,6 +87,16 @@ def process(plan: Plan, source: Source, frame: Frame | None) -> Done:
         return _done(plan, source, frame, value, _about_frame(finding, frame, frame.number == plan.frames.start))
     except Exception as error:  # One bad file never stops the run.
         return failure(source, 0 if frame is None else frame.number, error)
+
+
+def _of_table(job: Callable[[str], Finding], source: Source) -> tuple[Any, Finding]:
+    try:
+        return _attempt(job, "-" if source.name == "-" else source.path)
+    except ValueError as error:
+        if source.name == "-" or suffix(source.name) in TABLES or source.size < 0:
+            raise
+        cause = str(error).removeprefix(f"{source.path}: ")
+        raise ValueError(f"not an image or video in a format that cvfit reads; as a table: {cause}") from None
 
 
 def _attempt(job: Callable[[Any], Any], given: Any) -> tuple[Any, Finding]:

@@ -144,7 +144,8 @@ class Job:
     def __call__(self, image, scale):
         import late
         log.debug(re.compile("x"), cached, compiled, normal, HERE, helper.same)
-        return self.more() + scale * helper.LIMITS["low"] * ("a" in NAMES) * ("b" in {"p", "q", "r"}) + WEIGHTS[0]
+        return self.more + scale * helper.LIMITS["low"] * ("a" in NAMES) * ("b" in {"p", "q", "r"}) + WEIGHTS[0]
+    @functools.cached_property
     def more(self):
         return self.least + 5
 print(len(list(cvfit.run_batch(sys.argv[1], functools.partial(Job(6), scale=7), out="out"))))

@@ -173,6 +173,7 @@ def test_truncation_is_an_error(tmp_path, monkeypatch, suffix, lenient):
             cvfit.read_image(path)
 
 
+@pytest.mark.filterwarnings("ignore:File may have been truncated")
 @pytest.mark.parametrize("name", ["sky.fits", "plain.dcm", "phone.heic", "twelve_bits.pgm", "as_text.pgm", "tiled.tif"])
 def test_truncation_of_other_kinds(tmp_path, name):
     FORMS[name][0](path := tmp_path / name)
@@ -266,6 +267,7 @@ def test_a_cut_stack_with_one_directory_ends_in_an_error(tmp_path):
     assert [outcome.status for outcome in cvfit.run_batch(path, np.max)] == ["ok", "ok", "error"]
 
 
+@pytest.mark.filterwarnings("ignore:Error validating header")
 def test_a_fits_file_that_is_cut_in_a_later_header(tmp_path):
     STACKS["cube.fits"][0](path := tmp_path / "a.fits")
     path.write_bytes(path.read_bytes()[: path.read_bytes().rindex(b"XTENSION") + 500])

@@ -75,6 +75,7 @@ def test_names_in_any_encoding(read, encoding):
         ("x,y\n0,1\n#REF!,\n2,3\n", "row 3, column x"),
         ("x,y\n0,1\n#1.5,2\n2,3\n", "row 3 .*a comment or a point.*space after"),
         ("t,x,y\n0.1,1,1\n#0.2,3,99\n0.3,4,4\n", "row 3 .*a comment or a point"),
+        ("t,x,y\n9:00,1,1\n#9:10,3,99\n9:20,4,4\n", "row 3 .*a comment or a point"),
         ("x,y\n0,1\n#a,2\n2,3\n", "row 3, column x.*a comment has a space"),
         ("id,x,y\nA1,,\nb,1,2\nc,2,3\n", "row 2, column x: the cell is empty"),
         ("id,x,y\nA1,n.d.,Err:502\nb,1,2\nc,2,3\n", "row 2, column x: 'n.d.'"),

@@ -23,6 +23,7 @@ _SHEET_ERROR = re.compile(r"#[^\s#]+[!?]|#(\w/\w|nv|yok)", re.IGNORECASE)  # #DI
 _MISSING = re.compile(
     r"[-+]?(nan|inf|infinity)|n/?a|n\.[ad]\.|null|none|err:\d+|\?|" + _SHEET_ERROR.pattern, re.IGNORECASE
 )
+_DATE_OR_TIME = re.compile(r"\d+:\d\d|\d+[-/.]\d+[-/.]\d")
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 _NO_NAME = re.compile(r"[-\N{EN DASH}\N{EM DASH}=_:]*|" + _UNIT.pattern)
 
@@ -65,8 +66,8 @@ def role_of(row: list[Cell], shape: Shape) -> Role:
         return Role.COMMENT
     if label.startswith(" ") or (not label and shape.separator == SPACES):  # `# A2,1,1`, but not `# 1,1`
         return Role.EITHER if has_labels and len(row) == shape.width and all(others) else Role.COMMENT
-    if not has_labels and is_number(label) and any(others):  # `#0.3,1,1` was put aside, or has a number for its id.
-        return Role.EITHER
+    if any(others) and (_DATE_OR_TIME.match(label) or (is_number(label) and not has_labels)):
+        return Role.EITHER  # `#0.3,1,1` was put aside, or has a number for its id.
     fits = len(row) == shape.width or (len(row) < shape.width and shape.separator != SPACES)
     if (fits and any(others)) or (has_labels and (len(row) == shape.width or all(others))):
         return Role.DATA
