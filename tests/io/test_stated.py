@@ -57,9 +57,17 @@ def write_dicom(path, data, **more):
     file.save_as(path, enforce_file_format=True)
 
 
+def write_packed(path, data):
+    bits = np.unpackbits(data.astype(">u2")[..., None].view("u1"), axis=2)[..., 4:]
+    tifffile.imwrite(path, np.packbits(bits.reshape(len(data), -1), axis=1), metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for name, value in (("ImageWidth", data.shape[1]), ("BitsPerSample", 12)):
+            file.pages[0].tags[name].overwrite(value)
+
+
 TWELVE_BITS = {
     "stated.tif": lambda path, data: tifffile.imwrite(path, data, extratags=[(281, "H", 1, 4095, True)]),
-    "packed.tif": lambda path, data: tifffile.imwrite(path, data, bitspersample=12),
+    "packed.tif": write_packed,
     "a.pgm": lambda path, data: path.write_bytes(b"P5 200 120 4095\n" + data.astype(">u2").tobytes()),
     "a.jp2": lambda path, data: path.write_bytes(imagecodecs.jpeg2k_encode(data, level=0, bitspersample=12)),
     "a.avif": lambda path, data: path.write_bytes(imagecodecs.avif_encode(data, level=100, bitspersample=12)),

@@ -124,6 +124,12 @@ def test_turns_and_mirrors_are_as_players_show_them(tmp_path, quarters, mirrored
     assert np.abs(frame - shown.astype(int)).mean() < 4
 
 
+def test_tags_in_another_encoding(tmp_path):
+    path = write_video(tmp_path / "a.avi", "mpeg4", 3, prepare=lambda s: s.container.metadata.update(title="Pr_fung"))
+    path.write_bytes(path.read_bytes().replace(b"Pr_fung", "Prüfung".encode("cp1252")))
+    assert seen(path) == timed(range(3))
+
+
 def test_depth_is_kept(tmp_path):
     deep = RGB.astype(np.uint16) * 255 + 3
     for frame, pixels in ((deep[..., 0], "gray16le"), (deep, "gbrp16le"), (RGB[..., 0], "gray"), (RGB, "bgra")):

@@ -21,12 +21,13 @@ from cvfit.features.tones import Gamma
 from cvfit.io.images.metadata import photo_gamma
 from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size, from_inks
 
+_GROUP_4_FAX = 4  # a compression whose name differs between versions of tifffile
 _JPEG = (6, 7, 33007, 34892)  # compressions whose YCbCr tifffile turns into RGB
 # Compressions, with their bits a sample, that libtiff decodes up to twice as fast as tifffile does.
 _FOR_LIBTIFF: dict[int, tuple[int, ...]] = dict.fromkeys(
     [COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE], (8, 16, 32)
 )
-_FOR_LIBTIFF[COMPRESSION.CCITTFAX4] = (1,)
+_FOR_LIBTIFF[_GROUP_4_FAX] = (1,)
 _BYTE = 255
 _MOST_MAPPED = 1 << 31  # bytes. A system may refuse a private map of more than its memory.
 

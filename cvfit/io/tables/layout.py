@@ -134,19 +134,16 @@ def _with_header(rows: list[list[Cell]], shape: Shape, wanted: set[str]) -> Layo
 def _header_among(rows: list[list[Cell]], shape: Shape, wanted: set[str]) -> int | None:
     """The lowest row of the surest kind."""
 
-    def sureness(row: list[Cell]) -> int:
+    def sureness(row: list[Cell]) -> tuple[bool, ...]:
         names, is_text = _names(row, shape), not _holds_readings(row, shape)
         found = _names_found(names, wanted, shape)
-        if is_text and found:
-            return 4
-        if found and (row is not rows[-1] or any(map(is_number, found))):  # Some names are numbers: t, 45, 90.
-            return 3
-        if is_text and _fits(row, names, shape):
-            return 1 if _is_nameless(names) else 2
-        return 0
+        # Names may be numbers, as in t, 45, 90. In a full row, a word that was asked for is only an id.
+        is_named = bool(found) and (row is not rows[-1] or any(map(is_number, found)))
+        fits = is_text and _fits(row, names, shape)
+        return is_named and is_text, is_named, fits and not _is_nameless(names), fits
 
     best, header = max((sureness(row), k) for k, row in enumerate(rows))
-    return header if best else None
+    return header if any(best) else None
 
 
 def _is_nameless(names: list[str]) -> bool:
@@ -154,7 +151,7 @@ def _is_nameless(names: list[str]) -> bool:
 
 
 def _is_only_an_id(row: list[Cell], shape: Shape) -> bool:
-    """Whether it has a label where the table does, and nothing where it has numbers. A row of units has."""
+    """Whether it has a label and nothing else, which makes it a row with empty cells rather than one of units."""
     return (
         0 not in shape.numeric
         and len(row) <= min(shape.numeric, default=0)

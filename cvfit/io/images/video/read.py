@@ -16,6 +16,8 @@ from cvfit.io.images.video.decoding import Decoded, Suspect, decoded, marked
 from cvfit.io.images.video.pictures import Converter, orientation_of
 
 _TIME_DECIMALS = 6
+# PyAV 18, the last for Python 3.11, must be told to accept tags that are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Way(NamedTuple):
@@ -33,7 +35,7 @@ def _stream(file: BinaryIO, threads: bool = False) -> Iterator[Any]:
     file.seek(0)
     name = container_of(file.read(HEAD))
     by_index = {"fflags": "+sortdts"} if name == "avi" else {}  # Or a damaged header would lose its frame unnoticed.
-    with av.open(f"file:{file.name}", "r", name, container_options=by_index, metadata_errors="replace") as container:
+    with av.open(f"file:{file.name}", "r", name, container_options=by_index, **_ANY_TAGS) as container:
         stream: Any = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise Unreadable("the file is truncated, or holds no video in a codec that FFmpeg knows")
