@@ -257,7 +257,8 @@ def videos():
     def write(name, codec, pixels, size, count):
         with av.open(name, "w") as container:
             stream = container.add_stream(codec, 25, {"g": "25", "preset": "veryfast"}, bit_rate=4 * size[0] * size[1])
-            (stream.width, stream.height), stream.pix_fmt, photo = size, pixels, cv2.resize(PHOTOS[1], size)
+            coder, photo = stream.codec_context, cv2.resize(PHOTOS[1], size)
+            (coder.width, coder.height), coder.pix_fmt = size, pixels
             for k in range(count):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(photo, k, axis=1))))
             container.mux(stream.encode())

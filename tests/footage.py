@@ -39,7 +39,8 @@ def write_video(path, codec="libx264", frames=40, stamps=None, prepare=None, pix
     pictures = [*map(numbered, range(frames))] if isinstance(frames, int) else frames
     with av.open(path if hasattr(path, "write") else str(path), "w", options.pop("format", None)) as container:
         stream = container.add_stream(codec, 25, options={name: str(value) for name, value in options.items()})
-        (stream.height, stream.width), stream.pix_fmt, stream.bit_rate = pictures[0].shape[:2], pixels, 600_000
+        coder = stream.codec_context
+        (coder.height, coder.width), coder.pix_fmt, coder.bit_rate = pictures[0].shape[:2], pixels, 600_000
         if prepare:
             prepare(stream)
         packets = []

@@ -77,7 +77,7 @@ def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, S
 
 def _frames(file: BinaryIO, wanted: range, limit: float, way: Way) -> Iterator[tuple[int, Stored | Damaged]]:
     with _stream(file, way.threads) as stream:
-        check_size(stream.width, stream.height, limit)
+        check_size(stream.codec_context.width, stream.codec_context.height, limit)
         first, start, items = _begin(stream, wanted.start if way.seeks else 0, way)
         orientation, aspect = orientation_of(first.frame), aspect_of(stream.sample_aspect_ratio, 1)
         number, clock, converter = start - 1, _Clock(stream, first.stamp), Converter()
