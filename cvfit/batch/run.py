@@ -11,8 +11,6 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future,
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import cvfit
 from cvfit.batch.inputs import Listing, Source
 from cvfit.batch.runs import JOB, Run, described
@@ -21,10 +19,9 @@ from cvfit.batch.store import Store
 from cvfit.batch.work import Done, Outcome, Plan, failure, process
 from cvfit.core.compiled import Array
 from cvfit.core.errors import positive
+from cvfit.core.memory import keep_freed_memory
 from cvfit.io.files import MAX_PIXELS, STILLS, PathLike, suffix
 from cvfit.io.images.read import Frame, as_decoding, as_frames, has_many_frames, numbered_frames
-
-_KEPT_BLOCK = 30 << 20  # bytes: just under the largest that glibc takes notice of
 
 
 class Step(NamedTuple):
@@ -135,7 +132,7 @@ def steps(
             store.add(source, done, last)
         return Step(source, done, last)
 
-    _keep_freed_memory()
+    keep_freed_memory()
     with ThreadPoolExecutor(workers) if executor is None else contextlib.nullcontext(executor) as pool:
         try:
             for source in listing:
@@ -150,14 +147,6 @@ def steps(
             for _, _, task, _ in waiting:
                 if isinstance(task, Future):
                     task.cancel()
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each picture's working memory back to the system, and getting it again costs a seventh of a run.
-
-    Once a block has been freed, it keeps up to twice that size (see mallopt(3)). This one is never touched.
-    """
-    np.empty(_KEPT_BLOCK, np.uint8)
 
 
 def _is_running(task: object) -> bool:

@@ -81,8 +81,6 @@ def process(plan: Plan, source: Source, frame: Frame | None) -> Done:
             return _done(plan, source, None, *_of_table(plan.table_job, source))
         if frame is None:
             (frame,) = numbered_frames(source.path, plan.frames[:1], plan.decoding)
-        if frame.content is None:
-            raise ValueError("the frame is damaged")
         value, finding = _attempt(plan.job, frame)
         return _done(plan, source, frame, value, _about_frame(finding, frame, frame.number == plan.frames.start))
     except Exception as error:  # One bad file never stops the run.

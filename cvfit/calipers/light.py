@@ -43,9 +43,8 @@ def as_encoding(gamma: Any, white_level: Any) -> Encoding:
         raise ValueError(f"gamma must be a number or 'srgb', not {gamma!r}")
     if gamma is not None and not isinstance(gamma, str):
         gamma = positive("gamma", gamma, at_most=10)
-    return Encoding(
-        None if gamma == 1 else gamma, None if white_level is None else positive("white_level", white_level)
-    )
+    white = None if white_level is None else positive("white_level", white_level)
+    return Encoding(None if gamma == 1 else gamma, white)
 
 
 def one_channel(samples: Array, unknown: Array | None, encoding: Encoding, hue: Any) -> tuple[Array, Exposure, Any]:

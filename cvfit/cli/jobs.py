@@ -130,10 +130,8 @@ class MeasureJob:
         return *first, *OF_FLAWS, *(FWHM if self.width else ()), *(OF_SERIES if self.all else ()), "gamma"
 
     def measure(self, frame: Frame) -> Any:
-        image, options = (
-            frame.pixels,
-            with_camera(frame, self.options) | {"gamma": gamma_for(frame, self.options.get("gamma"))},
-        )
+        image, options = frame.pixels, with_camera(frame, self.options)
+        options = options | {"gamma": gamma_for(frame, options.get("gamma"))}
         caliper = getattr(cvfit, f"measure_{'width' if self.width else 'edge'}{'s' if self.all else ''}")
         return caliper(image, self.start, self.end, mask=self.scope.mask_for(image), **options)
 

@@ -121,7 +121,7 @@ Frames = Annotated[
     Option(
         parser=_frames,
         metavar="START:STOP:STEP",
-        help="Frames of a video or pages of a stack, from 0 and without STOP: 7, 100:200, ::10.",
+        help="Frames of a video or pages of a stack, from 0 and up to but not including STOP: 7, 100:200, ::10.",
         rich_help_panel=INPUT,
     ),
 ]

@@ -216,3 +216,14 @@ def test_rows_say_whether_they_may_show_damage(cli):
 @pytest.mark.parametrize("frames", ["-5:", "-1", ":-10"])
 def test_frames_do_not_count_from_the_end(cli, frames):
     assert cli("fit", "images/part.png", f"--frames={frames}").status == 2
+
+
+@pytest.mark.parametrize("name", ["mjpeg.avi", "mpeg4.avi", "a.mkv", "a.ts"])
+def test_a_cut_video_gives_no_partial_frame(tmp_path, rng, name):
+    data = (path := write_video(tmp_path / name, **CODECS[name] | {"bf": 0})).read_bytes()
+    whole = list(cvfit.read_frames(path))
+    for size in rng.integers(len(data) // 2, len(data) * 9 // 10, 5) | 1:
+        path.write_bytes(data[:size])
+        *good, last = cvfit.run_batch(path, np.copy)
+        assert (last.status, "truncated" in last.reason) == ("error", True)
+        assert good and np.array_equal([outcome.result for outcome in good], whole[: len(good)])

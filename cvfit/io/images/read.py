@@ -45,7 +45,7 @@ class Frame(NamedTuple):
     @property
     def pixels(self) -> Array:
         if self.content is None:
-            raise ValueError(f"frame {self.number} is damaged")
+            raise ValueError("the frame is damaged")
         return self.content
 
 
@@ -56,7 +56,7 @@ def read_image(path: PathLike, *, linear: bool = False, stretch: bool = True, ma
     if the picture is itself bright. The calipers know a white that the file states, such as 4095.
 
     Args:
-        linear: undo the gamma of a camera's photo, which moves edges towards their dark side. Such a
+        linear: undo the gamma of a camera's photo, without which edges lie too far to their dark side. Such a
             picture becomes float32 from 0 to 1. Any other is as without this.
         stretch: make pixels square if the file states that they are not, so that angles are true.
 

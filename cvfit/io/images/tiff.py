@@ -118,9 +118,8 @@ def _decoded(page: Any, file: BinaryIO) -> Array:
     size = page.parent.filehandle.size
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > size:
         raise EOFError
-    plain = page.photometric <= PHOTOMETRIC.PALETTE and all(
-        page.databytecounts
-    )  # libtiff would convert other colour models.
+    # libtiff would convert other colour models.
+    plain = page.photometric <= PHOTOMETRIC.PALETTE and all(page.databytecounts)
     if not (plain and page.bitspersample in _FOR_LIBTIFF.get(page.compression, ()) and size < _MOST_MAPPED):
         return np.asarray(page.asarray(maxworkers=1))
     # libtiff would walk to the page through all before it. In a private view of the file, it is the first.

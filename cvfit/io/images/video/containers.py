@@ -1,5 +1,6 @@
 """A video's container: which it is, and whether a part of it is lost. FFmpeg only logs that, and reads on."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator
@@ -33,11 +34,15 @@ def packets_of(stream: Any, cut: bool) -> Iterator[Any]:
     """The stream's. One that follows a hole is flagged as corrupt, and the part of a cut file's last is left out."""
     name = stream.container.format.name
     packets = _flagged(stream) if name.startswith("matroska") else stream.container.demux(stream)
-    held = None
-    for packet in packets:
-        if held is not None and (packet.size or not (held.is_corrupt or name == "mpegts")):
-            yield held
-        if (held := packet if cut and packet.size else None) is None:
+    return _without_last(packets, always=name == "mpegts") if cut else packets
+
+
+def _without_last(packets: Iterator[Any], always: bool) -> Iterator[Any]:
+    """If it is flagged as partial. An MPEG stream does not know. The empty packet that ends them all stays."""
+    ended: Iterator[Any] = itertools.chain(packets, [None])
+    for packet, following in itertools.pairwise(ended):
+        is_last = packet.size and following is not None and not following.size
+        if not (is_last and (always or packet.is_corrupt)):
             yield packet
 
 

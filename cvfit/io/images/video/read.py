@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import av
+from av.video.reformatter import VideoReformatter
 
+from cvfit.core.memory import keep_freed_memory
 from cvfit.io.files import PathLike, open_file
 from cvfit.io.images.pixels import Damaged, Stored, Unreadable, aspect_of, check_size
 from cvfit.io.images.video import seeking
 from cvfit.io.images.video.containers import HEAD, container_of, is_cut_short, packets_of
 from cvfit.io.images.video.decoding import Decoded, Suspect, decoded, marked
-from cvfit.io.images.video.pictures import Converter, orientation_of
+from cvfit.io.images.video.pictures import orientation_of, pixels_of
 
 _TIME_DECIMALS = 6
 # PyAV 18, the last for Python 3.11, must be told to accept tags that are not UTF-8.
@@ -63,6 +65,7 @@ def rate_and_count(path: PathLike) -> tuple[float, int]:
 def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored | Damaged]]:
     """The quick way for as long as that is sure, and from there on the slow way."""
     way = Way(cut=is_cut_short(file), threads=len(wanted[:2]) > 1, seeks=True)
+    keep_freed_memory()
     while wanted:
         try:
             for number, frame in _frames(file, wanted, limit, way):
@@ -80,14 +83,14 @@ def _frames(file: BinaryIO, wanted: range, limit: float, way: Way) -> Iterator[t
         check_size(stream.codec_context.width, stream.codec_context.height, limit)
         first, start, items = _begin(stream, wanted.start if way.seeks else 0, way)
         orientation, aspect = orientation_of(first.frame), aspect_of(stream.sample_aspect_ratio, 1)
-        number, clock, converter = start - 1, _Clock(stream, first.stamp), Converter()
+        number, clock, converter = start - 1, _Clock(stream, first.stamp), VideoReformatter()
         for number, (stamp, frame, near_damage) in enumerate(marked(items, way.threads), start):
             time = clock.seconds(number, stamp)
             if number in wanted and frame is None:
                 yield number, Damaged(time)
             elif number in wanted:
                 check_size(frame.width, frame.height, limit)
-                pixels, white = converter.pixels(frame)
+                pixels, white = pixels_of(frame, converter)
                 yield number, Stored(pixels, orientation, aspect, white, time=time, near_damage=near_damage)
             if number >= wanted[-1]:
                 return
