@@ -7,9 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cvfit.core.compiled import Array
+from cvfit.core.compiled import Array, frozen
 from cvfit.features.image import Picture
 from cvfit.geometry.camera import Camera
+from cvfit.geometry.lenses import Lens, bend, lens_of, unbend, up_to_stretch
 
 _WIDEST = 0.5  # of the image's size, on each side, which bounds the memory
 _MOST_STRETCH = 2.5  # of a pixel. In simulated fisheyes, noise that is drawn out over 3.1 times passes for lines.
@@ -22,8 +23,8 @@ def undistorted(picture: Picture, camera: Camera) -> Picture:
     if not picture.span:
         return picture
     height, width = picture.pixels.shape[:2]
-    lens = camera.matrix.tobytes(), camera.distortion.tobytes(), camera.model
-    origin, x, y = _sources(lens, picture.origin, (width, height), picture.shape)
+    key = camera.matrix.tobytes(), camera.distortion.tobytes(), camera.model
+    origin, x, y = _sources(key, picture.origin, (width, height), picture.shape)
     pixels = np.full((*x.shape, picture.pixels.shape[2]), np.nan, np.result_type(picture.pixels, np.float32))
     for top, left in itertools.product(range(0, len(x), _TILE), range(0, x.shape[1], _TILE)):
         tile = np.s_[top : top + _TILE, left : left + _TILE]
@@ -43,38 +44,28 @@ def _resample(picture: Picture, x: Array, y: Array, out: Array) -> None:
 
 @functools.lru_cache(maxsize=1)  # A video or a folder has one camera.
 def _sources(
-    lens: tuple[bytes, bytes, str], corner: tuple[int, int], size: tuple[int, int], shape: tuple[int, int]
+    key: tuple[bytes, bytes, str], corner: tuple[int, int], size: tuple[int, int], shape: tuple[int, int]
 ) -> tuple[tuple[int, int], Array, Array]:
     """The undistorted picture's origin, and where each of its pixels comes from. Where it cannot be used, outside."""
-    camera = Camera(np.frombuffer(lens[0]).reshape(3, 3), np.frombuffer(lens[1]), model=lens[2])
-    low, high = _bounds(camera, corner, size, np.array(shape[::-1]))
+    matrix, distortion, model = np.frombuffer(key[0]).reshape(3, 3), np.frombuffer(key[1]), key[2]
+    lens = up_to_stretch(lens_of(matrix, distortion, model == "fisheye"), _MOST_STRETCH)
+    low, high = _bounds(lens, corner, size, np.array(shape[::-1]))
     across, down = (np.arange(low[axis], high[axis] + 1.0) for axis in (0, 1))
     x, y = np.empty((2, len(down), len(across)), np.float32)
     ideal = np.column_stack([across, across])
     for row, level in enumerate(down):
         ideal[:, 1] = level
-        taken = _taken(camera, ideal)
+        taken = bend(frozen(ideal), lens, np.nan)
         x[row], y[row] = taken[:, 0] - corner[0], taken[:, 1] - corner[1]
     return (int(low[0]), int(low[1])), np.fmin(np.fmax(x, -2), size[0] + 1), np.fmin(np.fmax(y, -2), size[1] + 1)
 
 
-def _taken(camera: Camera, ideal: Array) -> Array:
-    """Where undistorted points were taken. NaN past a fold, and on a rim that undistorting draws out too far."""
-    outwards = ideal - camera.matrix[:2, 2]
-    step = outwards / np.maximum(np.hypot(*outwards.T), 1)[:, None]
-    taken, inner = (camera.distort(points, strict=False) for points in (ideal, ideal - step))
-    taken[_MOST_STRETCH * np.hypot(*(taken - inner).T) < np.hypot(*step.T)] = np.nan
-    return taken
-
-
-def _bounds(camera: Camera, corner: tuple[int, int], size: tuple[int, int], whole: Array) -> tuple[Array, Array]:
+def _bounds(lens: Lens, corner: tuple[int, int], size: tuple[int, int], whole: Array) -> tuple[Array, Array]:
     """The first and the last pixel of the undistorted picture."""
     sides = (np.linspace(start, start + count - 1, _GRID) for start, count in zip(corner, size, strict=True))
-    taken = np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
-    ideal = camera.undistort(taken, strict=False)
-    ideal = ideal[~np.isnan(_taken(camera, ideal)[:, 0])]
-    if not len(ideal):
+    ideal = unbend(frozen(np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)), lens)
+    if np.isnan(ideal).all():
         raise ValueError("in all of the region the lens model folds, or stretches the picture too far to find lines")
     limits = -_WIDEST * whole, (1 + _WIDEST) * whole
-    low, high = ideal.min(axis=0).clip(*limits), ideal.max(axis=0).clip(*limits)
+    low, high = np.nanmin(ideal, axis=0).clip(*limits), np.nanmax(ideal, axis=0).clip(*limits)
     return np.floor(low).astype(int), np.ceil(high).astype(int)

@@ -39,6 +39,13 @@ def lens_of(matrix: Array, distortion: Array, fisheye: bool) -> Lens:
     return Lens(fisheye, tuple(terms), _tilt(tilt_x, tilt_y), own, reach, radii[:end], smooth[:end])
 
 
+def up_to_stretch(lens: Lens, most: float) -> Lens:
+    """The lens, ending where undistorting would draw pixels out by more than this."""
+    rays, taken = (np.diff(radii[:: 2 * _BLIP]) for radii in (lens.radii, lens.bent_radii))
+    beyond = np.flatnonzero(rays > most * taken)
+    return lens._replace(reach=float(lens.radii[_BLIP + 2 * _BLIP * beyond[0]])) if len(beyond) else lens
+
+
 def _tilt(about_x: float, about_y: float) -> tuple[float, ...]:
     cx, sx, cy, sy = math.cos(about_x), math.sin(about_x), math.cos(about_y), math.sin(about_y)
     return cx, 0.0, 0.0, -sx * sy, cy, 0.0, sy, -cy * sx, cy * cx
