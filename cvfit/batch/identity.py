@@ -100,7 +100,9 @@ class _Hasher(cloudpickle.Pickler):
 
     def _placeless(self, text: str) -> str:
         """A path in the job's own folder moves with it."""
-        return "" if text in self._files else text.removeprefix(self._folder) if self._folder != os.sep else text
+        if text in self._files:
+            return ""
+        return text if self._folder == os.sep else text.removeprefix(self._folder)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):  # without its file and lines, so that a new comment changes nothing

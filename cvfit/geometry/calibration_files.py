@@ -15,6 +15,7 @@ from cvfit.core.compiled import Array
 
 MOST_BYTES = 1 << 24  # OpenCV's sample also stores every corner of every view.
 _MOST_NUMBERS = 14  # in any entry that is used
+_SMALL_ARRAY = 4096  # bytes: ample for those numbers and their header
 _OF_OPENCV = re.compile(r"^%YAML:|opencv-matrix|<opencv_storage")
 _MATRIX = ("cameramatrix", "k", "mtx", "intrinsicmatrix", "intrinsics", "matrix")
 _DISTORTION = (
@@ -76,7 +77,7 @@ def _arrays(data: bytes) -> dict[str, Any]:
     found = {}
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for part in archive.infolist():
-            if part.file_size < 4096 and b"'|O'" not in (content := archive.read(part)):
+            if part.file_size < _SMALL_ARRAY and b"'|O'" not in (content := archive.read(part)):
                 found[part.filename.removesuffix(".npy")] = np.load(io.BytesIO(content)).tolist()
     return found
 

@@ -8,7 +8,7 @@ import numpy as np
 import simplejpeg
 
 from cvfit.core.compiled import Array
-from cvfit.io.images.pixels import from_inks
+from cvfit.io.images.pixels import CUT_SHORT, from_inks
 
 _SCAN, _END = b"\xff\xda", b"\xff\xd9"
 _MARKER = re.compile(rb"\xff[^\0\xd0-\xd8\xff]")  # of a segment, or of the end
@@ -16,14 +16,13 @@ _LOSS = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE) 
 _NOISE = b"\x55" * 64  # Any bits will do that libjpeg does not make up itself.
 _FILLER = _NOISE + b"".join(bytes([0xFF, restart]) + _NOISE for restart in range(0xD0, 0xD8))
 _COEFFICIENTS = 64
-_CUT = "it ends in the middle of the picture"
 
 
 def decode(data: bytes, mode: str, progressive: bool) -> Array:
     """`mode` is Pillow's."""
     data = data if data.endswith(_END) else data + _END  # Only the marker may be missing.
     if progressive and not _has_every_scan(data):
-        raise EOFError(_CUT)
+        raise EOFError(CUT_SHORT)
     try:
         pixels = simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else mode, strict=True)
     except ValueError as error:
@@ -60,5 +59,5 @@ def _despite_flaws(data: bytes, mode: str) -> Array:
         for filler in (b"", _FILLER)
     )
     if not np.array_equal(pixels, padded):
-        raise EOFError(_CUT)
+        raise EOFError(CUT_SHORT)
     return np.asarray(pixels)

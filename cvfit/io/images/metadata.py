@@ -15,7 +15,7 @@ from cvfit.io.images.pixels import aspect_of
 _SRGB, _ADOBE_INDEX, _ADOBE_GAMMA = 1, "R03", 2.2  # in EXIF and the DCF standard
 _UNSPECIFIED_CODE, _SRGB_CODE = 2, 13  # of transfer curves, in ITU-T H.273
 _CURVES: tuple[Gamma, ...] = ("srgb", 2.2, 1.8, 1.0)  # of sRGB and Display P3, Adobe RGB, ProPhoto, and linear data
-_SAME_CURVE = 0.01  # of white. sRGB and 2.2 differ by less, and 1.8 from both by seven times that.
+_SAME_CURVE = 0.01  # of white, on average. The powers 1.8 and 2.2 differ by 0.045.
 
 
 def stated_by(image: Image.Image) -> dict[str, Any]:

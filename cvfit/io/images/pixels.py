@@ -11,6 +11,7 @@ from cvfit.core.compiled import Array
 from cvfit.features.image import without_alpha
 from cvfit.features.tones import Gamma, with_white
 
+CUT_SHORT = "it ends in the middle of the picture"
 _ROUNDED = 1e-3  # Resolutions are stated in whole dots a metre, so that 72 dpi is 2834 or 2835.
 _MOST_STRETCH = 8  # A fax needs 2. Beyond this the axes are in unlike units, as in a kymograph.
 # EXIF's orientations that swap the axes, and those that then flip: 1 left and right, 0 top and bottom, -1 both.
@@ -39,12 +40,6 @@ class Stored(NamedTuple):
         """What makes its pixels square, along x and y once it is upright. Players too stretch the coarser axis."""
         across, down = max(self.aspect, 1), max(1 / self.aspect, 1)
         return (down, across) if self.orientation in _TRANSPOSED else (across, down)
-
-
-class Damaged(NamedTuple):
-    """In the place of a video's frame."""
-
-    time: float
 
 
 def check_size(width: int, height: int, limit: float) -> None:

@@ -16,7 +16,7 @@ from cvfit.core.errors import positive
 from cvfit.features.tones import Gamma, as_light
 from cvfit.io.files import MAX_PIXELS, PathLike, open_file
 from cvfit.io.images import stills
-from cvfit.io.images.pixels import Damaged, Stored, Unreadable, finished
+from cvfit.io.images.pixels import Stored, Unreadable, finished
 from cvfit.io.images.video.containers import HEAD, container_of
 
 ALL_FRAMES = range(sys.maxsize)
@@ -136,9 +136,9 @@ def numbered_frames(
         raise ValueError(f"{path}: there is no frame {wanted.start}")
 
 
-def _frame(number: int, stored: Stored | Damaged, decoding: Decoding) -> Frame:
-    if isinstance(stored, Damaged):
-        return Frame(number, None, time=stored.time)
+def _frame(number: int, stored: Stored | None, decoding: Decoding) -> Frame:
+    if stored is None:
+        return Frame(number, None)
     pixels = finished(stored, decoding.stretch, decoding.max_pixels)
     gamma = stored.gamma if pixels.dtype in (np.uint8, np.uint16) else None  # Editors write floats as light.
     if decoding.linear and gamma is not None:

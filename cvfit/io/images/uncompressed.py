@@ -9,11 +9,11 @@ import numpy as np
 from PIL.ImageFile import ImageFile
 
 from cvfit.core.compiled import Array
+from cvfit.io.images.pixels import CUT_SHORT
 
 _STRIP = 1 << 18  # bytes, which stay in the processor's cache between reading and converting
 _BMP_ORDERS = {"BGR": cv2.COLOR_BGR2RGB, "BGRX": cv2.COLOR_BGRA2RGB, "BGRA": cv2.COLOR_BGRA2RGBA}
 _BMP_HEADER = 14  # bytes, after which come a second header, which begins with its length, and the palette
-_CUT = "it ends in the middle of the picture"
 
 
 def netpbm(image: ImageFile, file: BinaryIO) -> tuple[Array, int | None]:
@@ -66,7 +66,7 @@ def _packed_bmp(image: Any, data: bytes) -> Array:
 
 def _filled(file: Any, array: Array, padding: int = 0) -> Array:
     if file.readinto(array.view(np.uint8)) < array.nbytes - padding:  # Some writers leave out the last.
-        raise EOFError(_CUT)
+        raise EOFError(CUT_SHORT)
     return array
 
 
@@ -93,5 +93,5 @@ def _without_comments(file: BinaryIO) -> bytes:
 
 def _leading(values: Array, shape: tuple[int, ...]) -> Array:
     if len(values) < np.prod(shape):
-        raise EOFError(_CUT)
+        raise EOFError(CUT_SHORT)
     return values[: np.prod(shape)].reshape(shape)

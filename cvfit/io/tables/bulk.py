@@ -12,7 +12,7 @@ from cvfit.io.tables.numbers import COMMA, POINT
 from cvfit.io.tables.rows import SPACES, block_end, split
 
 _BLOCK, _SHARE = 1 << 22, 1 << 18  # bytes that are read at once, and by one thread
-_SMALLEST = 1 << 13  # bytes: a call of Arrow's takes as long as a tenth of these do row by row
+_SMALLEST = 1 << 13  # bytes: about a millisecond row by row, so halving further gains little
 _WORTH_IMPORTING = 1 << 17  # bytes that take less time row by row than importing Arrow does
 _SIGNED_LINE = re.compile(rb'\n[ \t"]*(?:%s).*' % "|".join(SIGNS).encode())
 _FIRST_LINE = re.compile(rb"[\r\n]*[^\r\n]*")
@@ -78,7 +78,7 @@ def _read(block: bytes, shape: Shape, columns: Sequence[int], kind: str, decimal
     names = [str(k) for k in range(max(_cells_in_first_line(lines, shape.separator), shape.width))]
     types = dict.fromkeys(names[shape.width :], "null") | {str(column): kind for column in columns}
     quoted, source = b'"' in lines, pyarrow.BufferOutputStream()
-    source.write(lines)  # A copy: Arrow's threads abort the process if they release Python's memory as it exits.
+    source.write(lines)  # A copy: Arrow's threads may abort the process if they release Python's memory as it exits.
     try:
         table = csv.read_csv(
             source.getvalue(),

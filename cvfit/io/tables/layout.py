@@ -60,18 +60,30 @@ def role_of(row: list[Cell], shape: Shape) -> Role:
     """A row with the table's shape is never taken for a comment, though it begins as one."""
     if not is_signed(row):
         return Role.DATA
-    label, has_labels = spelled(row[0]).lstrip(_SIGN_LETTERS), 0 not in shape.numeric
-    others = [k < len(row) and _is_reading(row[k]) for k in shape.numeric if k]
     if any(map(SUMMARY.fullmatch, map(str, row[:2]))):
         return Role.COMMENT
-    if label.startswith(" ") or (not label and shape.separator == SPACES):  # `# A2,1,1`, but not `# 1,1`
-        return Role.EITHER if has_labels and len(row) == shape.width and all(others) else Role.COMMENT
-    if any(others) and (_DATE_OR_TIME.match(label) or (is_number(label) and not has_labels)):
+    label = spelled(row[0]).lstrip(_SIGN_LETTERS)
+    readings = [k < len(row) and _is_reading(row[k]) for k in shape.numeric if k]  # after the first cell
+    if label.startswith(" ") or (not label and shape.separator == SPACES):
+        return _role_after_a_space(row, shape, readings)
+    return _role_of_an_id(row, shape, readings, label)
+
+
+def _role_after_a_space(row: list[Cell], shape: Shape, readings: list[bool]) -> Role:
+    """`# 1,1` is a comment, as no number begins so. `# A2,1,1` may be a row, as an id can."""
+    has_ids = 0 not in shape.numeric
+    return Role.EITHER if has_ids and len(row) == shape.width and all(readings) else Role.COMMENT
+
+
+def _role_of_an_id(row: list[Cell], shape: Shape, readings: list[bool], label: str) -> Role:
+    """Of a row whose sign stands right before `label`."""
+    has_ids, is_full = 0 not in shape.numeric, len(row) == shape.width
+    if any(readings) and (_DATE_OR_TIME.match(label) or (is_number(label) and not has_ids)):
         return Role.EITHER  # `#0.3,1,1` was put aside, or has a number for its id.
-    fits = len(row) == shape.width or (len(row) < shape.width and shape.separator != SPACES)
-    if (fits and any(others)) or (has_labels and (len(row) == shape.width or all(others))):
+    lacks_its_end = len(row) < shape.width and shape.separator != SPACES
+    if any(readings) and (is_full or lacks_its_end):  # `#A2,1,1` or `#A2,1,`
         return Role.DATA
-    return Role.COMMENT
+    return Role.DATA if has_ids and (is_full or all(readings)) else Role.COMMENT  # `#A2,bad,bad` or `#A2,1,1,note`
 
 
 def _is_reading(cell: Cell) -> bool:

@@ -8,7 +8,6 @@ Cell = str | float  # Only a workbook has cells that are numbers already.
 
 # How a number is written. 1.234 and 1,234 are doubtful: they may also be grouped thousands.
 TYPED, WHOLE, POINT, COMMA, DOUBTFUL_POINT, DOUBTFUL_COMMA = range(6)
-MARKS = {".": POINT, ",": COMMA}
 _DOUBTFUL = {POINT: DOUBTFUL_POINT, COMMA: DOUBTFUL_COMMA}
 DOUBTFUL = (DOUBTFUL_POINT, DOUBTFUL_COMMA)
 AS_THOUSANDS = {POINT: DOUBTFUL_COMMA, COMMA: DOUBTFUL_POINT}  # for each decimal mark

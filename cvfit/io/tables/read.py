@@ -8,7 +8,7 @@ from cvfit.core.words import DECIMAL_MARKS
 from cvfit.io.files import PathLike
 from cvfit.io.tables.body import Body
 from cvfit.io.tables.layout import plain_name
-from cvfit.io.tables.numbers import MARKS
+from cvfit.io.tables.numbers import COMMA, POINT
 from cvfit.io.tables.text import table_content
 
 Column = str | int
@@ -41,7 +41,7 @@ class Table:
         self, path: PathLike, expected: Sequence[str], decimal: str | None = None, sheet: str | None = None
     ) -> None:
         self.source = "standard input" if path == "-" else str(path)
-        self.decimal = None if decimal is None else MARKS[DECIMAL_MARKS[choice("decimal", decimal, DECIMAL_MARKS)]]
+        self.decimal = None if decimal is None else (POINT, COMMA)[choice("decimal", decimal, DECIMAL_MARKS)]
         self._body = body = Body(self.source, table_content(path, sheet), {*map(plain_name, expected)})
         self.names, self.width, self.numeric = body.names, body.shape.width, body.shape.numeric
         self.name, self.texts, self._fail = body.name, body.texts, body.fail

@@ -65,11 +65,10 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
-                if before + reader.line_num > done + 1 and _are_rows(
-                    lines[done : before + reader.line_num], cells, separator
-                ):
+                end = before + reader.line_num
+                if end > done + 1 and _are_rows(lines[done:end], cells, separator):
                     raise csv.Error
-                done = before + reader.line_num
+                done = end
                 yield done, cells
         except csv.Error:
             done += 1

@@ -13,6 +13,8 @@ _MAGIC = {_MATROSKA: "matroska", b"\0\0\x01\xba": "mpeg", b"\x30\x26\xb2\x75": "
 _STREAM_PACKETS = ((0, 188), (4, 192))  # where each begins with a G, and its size: broadcasts, and camcorders
 _MOST_FRAMING = 64  # bytes of headers between two of Matroska's packets
 _LATE = 1.5  # frames after the last: one is missing
+_WORD, _LONGEST_SIZE = 4, 8  # bytes of a part's name or usual size, and of the longest size
+_VALUE_BITS = 7  # in each byte of a Matroska size
 _UNSTATED = 0xFFFFFFFF  # the size of an AVI that was written to a pipe
 
 
@@ -67,7 +69,7 @@ def is_cut_short(file: BinaryIO) -> bool:
         return size % _stream_packet_size(head) > 0
     while place < size:
         file.seek(place)
-        if not (length := _length(file.read(16))):
+        if not (length := _length(file.read(2 * _WORD + _LONGEST_SIZE))):
             return False
         place += length
     return place > size
@@ -75,13 +77,21 @@ def is_cut_short(file: BinaryIO) -> bool:
 
 def _length(head: bytes) -> int:
     """Of the part that begins so, or 0 if that is not stated."""
-    if head[:4] == b"RIFF":
-        stated = int.from_bytes(head[4:8], "little")
-        return 0 if stated in (0, _UNSTATED) else 8 + stated
-    if head[:4] in (_MATROSKA, _SEGMENT) and len(head) > 12:
-        width = 9 - head[4].bit_length()
-        stated = int.from_bytes(head[4 : 4 + width]) - (1 << 7 * width)
-        return 4 + width + stated if 0 < stated < (1 << 7 * width) - 1 else 0  # All ones: unknown.
-    if head[4:8] in (*_MP4_BOXES, b"moof", b"uuid"):
-        return int.from_bytes(head[8:16] if head[:4] == b"\0\0\0\1" else head[:4])
+    name, after = head[:_WORD], head[_WORD : 2 * _WORD]
+    if name == b"RIFF":  # Its size leaves out these two words.
+        stated = int.from_bytes(after, "little")
+        return 0 if stated in (0, _UNSTATED) else 2 * _WORD + stated
+    if name in (_MATROSKA, _SEGMENT) and len(head) > _WORD + _LONGEST_SIZE:
+        return _matroska_length(head[_WORD:])
+    if after in (*_MP4_BOXES, b"moof", b"uuid"):  # Its size comes first. 1 means that a longer one follows the name.
+        stated = int.from_bytes(name)
+        return int.from_bytes(head[2 * _WORD :]) if stated == 1 else stated
     return 0
+
+
+def _matroska_length(size: bytes) -> int:
+    """The place of the first set bit says how many bytes the size has. The bits after it are its value."""
+    width = _LONGEST_SIZE + 1 - size[0].bit_length()
+    marker = 1 << _VALUE_BITS * width
+    stated = int.from_bytes(size[:width]) - marker
+    return _WORD + width + stated if 0 < stated < marker - 1 else 0  # All ones: unknown.

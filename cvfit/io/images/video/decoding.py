@@ -24,7 +24,7 @@ class Suspect(Exception):
 
 
 def decoded(stream: Any, packets: Iterator[Any], earliest: float, threads: bool) -> Iterator[Decoded]:
-    """Those from the stamp `earliest` on. With `threads`, any damage raises `Suspect`."""
+    """Those from the stamp `earliest` on. With `threads`, a decoder's error raises `Suspect`."""
     ledger = _Ledger(is_countable(stream), earliest)
     for packet in packets:
         try:
@@ -85,7 +85,10 @@ class _Ledger:
 
 
 def marked(items: Iterator[Decoded], threads: bool) -> Iterator[Decoded]:
-    """Damage passes to the frames up to the next key frame, and back to the B-frames just before it."""
+    """Damage passes to the frames up to the next key frame, and back to the B-frames just before it.
+
+    With `threads`, a damaged frame raises `Suspect`.
+    """
     waiting, near = list[Decoded](), False
     for item in items:
         if item.frame is None:

@@ -11,7 +11,7 @@ from av.video.reformatter import VideoReformatter
 
 from cvfit.core.memory import keep_freed_memory
 from cvfit.io.files import PathLike, open_file
-from cvfit.io.images.pixels import Damaged, Stored, Unreadable, aspect_of, check_size
+from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size
 from cvfit.io.images.video import seeking
 from cvfit.io.images.video.containers import HEAD, container_of, is_cut_short, packets_of
 from cvfit.io.images.video.decoding import Decoded, Suspect, decoded, marked
@@ -62,8 +62,8 @@ def rate_and_count(path: PathLike) -> tuple[float, int]:
     return 0.0, 0
 
 
-def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored | Damaged]]:
-    """The quick way for as long as that is sure, and from there on the slow way."""
+def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored | None]]:
+    """The quick way for as long as that is sure, and from there on the slow way. A damaged frame is None."""
     way = Way(cut=is_cut_short(file), threads=len(wanted[:2]) > 1, seeks=True)
     keep_freed_memory()
     while wanted:
@@ -78,7 +78,7 @@ def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, S
             way = way._replace(seeks=False)
 
 
-def _frames(file: BinaryIO, wanted: range, limit: float, way: Way) -> Iterator[tuple[int, Stored | Damaged]]:
+def _frames(file: BinaryIO, wanted: range, limit: float, way: Way) -> Iterator[tuple[int, Stored | None]]:
     with _stream(file, way.threads) as stream:
         check_size(stream.codec_context.width, stream.codec_context.height, limit)
         first, start, items = _begin(stream, wanted.start if way.seeks else 0, way)
@@ -87,7 +87,7 @@ def _frames(file: BinaryIO, wanted: range, limit: float, way: Way) -> Iterator[t
         for number, (stamp, frame, near_damage) in enumerate(marked(items, way.threads), start):
             time = clock.seconds(number, stamp)
             if number in wanted and frame is None:
-                yield number, Damaged(time)
+                yield number, None
             elif number in wanted:
                 check_size(frame.width, frame.height, limit)
                 pixels, white = pixels_of(frame, converter)
