@@ -1,62 +1,120 @@
-"""A dask.distributed cluster, as an ordinary executor."""
+"""A dask.distributed cluster, as an ordinary executor whose every future ends."""
 
+import asyncio
 import contextlib
+import functools
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from typing import Any
+
+import cloudpickle
 
 PATIENCE = 30.0  # seconds without any worker: enough for Dask to start one, or to restart one that died
 _LOOK_EVERY = 0.5  # seconds
+_LONGEST_SILENCE = 60.0  # seconds that a busy scheduler may take to answer: twice Dask's own limit for a connection
+
+
+class Cluster(Executor):
+    """In place of Dask's own executor, which leaves a future pending for ever if fetching its result fails."""
+
+    def __init__(self, client: Any, **options: Any) -> None:
+        self._client = client
+        self._options = options | {"pure": False}  # Otherwise Dask would merge calls whose arguments are equal.
+        self._pending: set[Future[Any]] = set()
+        self.lost: Exception | None = None
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        remote = self._client.submit(_pickled, functools.partial(function, *arguments, **keywords), **self._options)
+        future = asyncio.run_coroutine_threadsafe(self._fetch(remote), self._client.loop.asyncio_loop)
+        self._pending.add(future)
+        future.add_done_callback(self._pending.discard)
+        if self.lost:  # asked last, as `abandon` may run meanwhile
+            future.cancel()
+        return future
+
+    async def _fetch(self, remote: Any) -> Any:
+        try:
+            result = await remote
+        except OSError as error:  # A connection's: the work itself raises nothing.
+            raise BrokenExecutor(str(error)) from error
+        return cloudpickle.loads(result)
+
+    def abandon(self, cause: Exception) -> None:
+        """Cancels all work, now and to come, without asking the cluster."""
+        self.lost = cause
+        for future in self._pending.copy():
+            future.cancel()
+
+
+def _pickled(call: Callable[[], Any]) -> bytes:
+    """Dask fetches results together, so one that could not travel would fail the others."""
+    return cloudpickle.dumps(call())
+
+
+def dependable(executor: Executor) -> Executor:
+    """A user's own executor, or a `Cluster` on the same client and options if it is Dask's."""
+    if type(executor).__module__ != "distributed.cfexecutor":
+        return executor
+    return Cluster(executor._client, **executor._kwargs)  # type: ignore[attr-defined]
 
 
 @contextlib.contextmanager
 def cluster_executor(address: str, say: Callable[[str], None]) -> Iterator[tuple[Executor, int]]:
     """The executor, and how many threads its workers have. Dask itself would wait for ever for a worker."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ValueError("--scheduler needs dask.distributed: install cvfit with its extra [cluster]") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"no Dask scheduler answers at {address} ({error})") from None
-    deserted = ValueError(
-        f"the Dask scheduler at {address} has no workers; start one, and with --out the same command does the rest"
-    )
-    with client:
-        ended = threading.Event()
-        if not (threads := _wait_for_threads(client, ended, say)):
-            raise deserted
-        executor = client.get_executor(pure=False)  # Otherwise Dask would merge calls whose arguments are equal.
-        watch = threading.Thread(target=_watch, args=(client, executor, ended, say), daemon=True)
+    with _connected(address) as client:
+        cluster, ended = Cluster(client), threading.Event()
+        threads = _wait_for_threads(client, ended, say)
+        watch = threading.Thread(target=_watch, args=(client, cluster, ended, say), daemon=True)
         watch.start()
         try:
-            yield executor, threads
+            yield cluster, threads
         except Exception:
-            if ended.is_set():  # whatever the cancelled work made of it
-                raise deserted from None
+            if cluster.lost:  # whatever the cancelled work made of it
+                raise cluster.lost from None
             raise
         finally:
             ended.set()
             watch.join(_LOOK_EVERY)
 
 
-def _watch(client: Any, executor: Executor, ended: threading.Event, say: Callable[[str], None]) -> None:
-    """Cancels the work once the workers have been gone too long."""
-    with contextlib.suppress(Exception):  # A client that loses its scheduler cancels the work itself.
+def _connected(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs dask.distributed: install cvfit with its extra [cluster]") from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"no Dask scheduler answers at {address} ({error})") from None
+
+
+def _watch(client: Any, cluster: Cluster, ended: threading.Event, say: Callable[[str], None]) -> None:
+    """Gives the work up once the scheduler is gone, or the workers have been for too long."""
+    try:
         while not ended.wait(_LOOK_EVERY):
-            if not _wait_for_threads(client, ended, say):
-                ended.set()
-                executor.shutdown(wait=False)
+            _wait_for_threads(client, ended, say)
+    except (ValueError, BrokenExecutor) as cause:
+        cluster.abandon(cause)
 
 
 def _wait_for_threads(client: Any, ended: threading.Event, say: Callable[[str], None]) -> int:
-    """How many the workers have, or 0 if none comes."""
+    """How many the workers have. It is an error if none comes."""
     deadline = time.monotonic() + PATIENCE
-    if not (threads := sum(client.nthreads().values())):
+    if not (threads := _threads(client)):
         say(f"the Dask scheduler has no workers; waiting up to {PATIENCE:g} s for one")
-    while not threads and time.monotonic() < deadline and not ended.wait(_LOOK_EVERY):
-        threads = sum(client.nthreads().values())
-    return int(threads)
+    while not threads:
+        if time.monotonic() > deadline or ended.wait(_LOOK_EVERY):
+            raise ValueError(
+                "the Dask scheduler has no workers; start one, and with --out the same command does the rest"
+            )
+        threads = _threads(client)
+    return threads
+
+
+def _threads(client: Any) -> int:
+    try:
+        return sum(client.nthreads(callback_timeout=_LONGEST_SILENCE).values())
+    except Exception as error:  # Its kind depends on how far the client has got with closing.
+        raise BrokenExecutor(str(error)) from error

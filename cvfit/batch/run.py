@@ -133,7 +133,7 @@ def steps(
         return Step(source, done, last)
 
     keep_freed_memory()
-    with ThreadPoolExecutor(workers) if executor is None else contextlib.nullcontext(executor) as pool:
+    with _pool(executor, workers) as pool:
         try:
             for source in listing:
                 start = 0 if store is None else store.resume_at(source)
@@ -147,6 +147,14 @@ def steps(
             for _, _, task, _ in waiting:
                 if isinstance(task, Future):
                     task.cancel()
+
+
+def _pool(executor: Executor | None, workers: int) -> contextlib.AbstractContextManager[Executor]:
+    if executor is None:
+        return ThreadPoolExecutor(workers)
+    from cvfit.batch.cluster import dependable  # Threads do without asyncio.
+
+    return contextlib.nullcontext(dependable(executor))
 
 
 def _is_running(task: object) -> bool:

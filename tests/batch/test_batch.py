@@ -15,7 +15,6 @@ import scenes
 from footage import write_frames
 
 import cvfit
-from cvfit.batch.store import Store
 
 
 def rows(path):
@@ -191,25 +190,6 @@ def test_a_jobs_number_stays_a_number(here, value):
 def test_text_like_a_number_but_for_a_formula_stays_text(cli):
     Path("t.csv").write_text("g,x,y\n" + "".join(f"{g},{k},{k * k}\n" for g in ("-1e-7", "-1+A1") for k in range(3)))
     assert [row["group"] for row in cli("fit", "t.csv", "--group", "g", "--columns", "x,y").rows] == ["-1e-7", "'-1+A1"]
-
-
-@pytest.mark.slow
-def test_a_cluster_without_workers_says_so_and_ends(cli, monkeypatch):
-    import distributed
-
-    many_files(200)
-    monkeypatch.setattr("cvfit.batch.cluster.PATIENCE", 1)
-    options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(processes=False, protocol="tcp", **options) as cluster:
-        words = "detect", "many", "--out", "out", "--scheduler", cluster.scheduler_address
-        runs = [cli(*words)]
-        cluster.scale(1)
-        cluster.wait_for_workers(1)
-        record = Store._record
-        monkeypatch.setattr(Store, "_record", lambda *given: (record(*given), cluster.scale(0)))
-        runs.append(cli(*words))
-    assert [(run.status, "waiting up to" in run.err, "start one" in run.err) for run in runs] == [(1, True, True)] * 2
-    assert 0 < len(rows("out/status.csv")) < 200
 
 
 def test_a_table_may_have_any_ending(cli):

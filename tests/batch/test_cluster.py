@@ -1,0 +1,81 @@
+"""A Dask cluster that fails at the worst moment: after a task is done, and before its result is fetched."""
+
+from pathlib import Path
+
+import cv2
+import dask
+import distributed
+import numpy as np
+import pytest
+
+import cvfit
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def cluster():
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    cluster = distributed.LocalCluster(processes=False, protocol="tcp", **options)
+    yield cluster
+    with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):  # Its scheduler may be gone.
+        cluster.close()
+
+
+def halfway(scheduler, mishap):
+    """Once, as a result is asked for. Six are more than are under way at a time, so by then one is stored."""
+    gather, fetched = scheduler.handlers["gather"], []
+
+    async def handler(keys, **options):
+        if len(fetched) >= 6:
+            scheduler.handlers["gather"] = gather
+            await mishap()
+        fetched.extend(keys)
+        return await gather(keys, **options)
+
+    scheduler.handlers["gather"] = handler
+
+
+def detect(cli, cluster):
+    for k in range(12):
+        Path(f"{k}.png").write_bytes(Path("images/part.png").read_bytes())
+    return cli("detect", "*.png", "--out", "out", "--scheduler", cluster.scheduler_address)
+
+
+def assert_the_rest_can_be_done(cli):
+    said = cli("detect", "*.png", "--out", "out").err
+    assert "12 ok, 0 without a line, 0 with an error (" in said
+    assert "from an earlier run" in said
+
+
+def test_no_worker_comes(cli, cluster, monkeypatch):
+    monkeypatch.setattr("cvfit.batch.cluster.PATIENCE", 1)
+    cluster.sync(cluster.workers[0].close)
+    run = detect(cli, cluster)
+    assert (run.status, "waiting up to" in run.err, "start one" in run.err) == (1, True, True)
+
+
+def test_the_last_worker_leaves(cli, cluster, monkeypatch):
+    monkeypatch.setattr("cvfit.batch.cluster.PATIENCE", 1)
+    halfway(cluster.scheduler, cluster.workers[0].close)
+    run = detect(cli, cluster)
+    assert (run.status, "waiting up to" in run.err, "start one" in run.err) == (1, True, True)
+    assert_the_rest_can_be_done(cli)
+
+
+def test_the_scheduler_ends(cli, cluster):
+    halfway(cluster.scheduler, cluster.scheduler.close)
+    run = detect(cli, cluster)
+    assert (run.status, "were lost" in run.err) == (1, True)
+    assert_the_rest_can_be_done(cli)
+
+
+@pytest.mark.parametrize("reduce", [lambda _: 1 / 0, lambda _: (int, ("x",))], ids=["pickled", "unpickled"])
+def test_a_result_that_cannot_be(here, cluster, reduce):
+    def job(image):
+        return 1 if image.any() else type("Odd", (), {"__reduce__": reduce})()
+
+    Path("bad.png").write_bytes(cv2.imencode(".png", np.zeros((8, 8), np.uint8))[1].tobytes())
+    with distributed.Client(cluster, set_as_default=False) as client:
+        outcomes = cvfit.run_batch(["bad.png", "images/part.png"], job, executor=client.get_executor())
+        assert [outcome.status for outcome in outcomes] == ["error", "ok"]
