@@ -6,7 +6,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from typing import Any
 
 import cloudpickle
@@ -14,10 +14,16 @@ import cloudpickle
 PATIENCE = 30.0  # seconds without any worker: enough for Dask to start one, or to restart one that died
 _LOOK_EVERY = 0.5  # seconds
 _LONGEST_SILENCE = 60.0  # seconds that a busy scheduler may take to answer: twice Dask's own limit for a connection
+_LOST = "the Dask scheduler was lost, or cancelled the work"
+_DESERTED = "the Dask scheduler has no workers; start one"
 
 
 class Cluster(Executor):
-    """In place of Dask's own executor, which leaves a future pending for ever if fetching its result fails."""
+    """In place of Dask's own executor, which leaves a future pending for ever if fetching its result fails.
+
+    Calls and results travel as bytes. Left to Dask, a call that a worker cannot load ends that worker, and a result
+    that cannot travel fails all that are fetched with it.
+    """
 
     def __init__(self, client: Any, **options: Any) -> None:
         self._client = client
@@ -26,7 +32,17 @@ class Cluster(Executor):
         self.lost: Exception | None = None
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        remote = self._client.submit(_pickled, functools.partial(function, *arguments, **keywords), **self._options)
+        def run_pickled(call: bytes) -> bytes:  # Nested, it travels by value, so Dask need not import cvfit.
+            try:
+                return cloudpickle.dumps(cloudpickle.loads(call)())
+            except (Exception, SystemExit) as error:
+                raise RuntimeError(f"on a Dask worker: {error!r}") from None
+
+        try:
+            call = cloudpickle.dumps(functools.partial(function, *arguments, **keywords))
+        except Exception as error:
+            raise ValueError(f"the job cannot be sent to a cluster: {error}") from None
+        remote = self._client.submit(run_pickled, call, **self._options)
         future = asyncio.run_coroutine_threadsafe(self._fetch(remote), self._client.loop.asyncio_loop)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
@@ -37,8 +53,8 @@ class Cluster(Executor):
     async def _fetch(self, remote: Any) -> Any:
         try:
             result = await remote
-        except OSError as error:  # A connection's: the work itself raises nothing.
-            raise BrokenExecutor(str(error)) from error
+        except (OSError, CancelledError) as error:
+            raise BrokenExecutor(_LOST) from error
         return cloudpickle.loads(result)
 
     def abandon(self, cause: Exception) -> None:
@@ -46,11 +62,6 @@ class Cluster(Executor):
         self.lost = cause
         for future in self._pending.copy():
             future.cancel()
-
-
-def _pickled(call: Callable[[], Any]) -> bytes:
-    """Dask fetches results together, so one that could not travel would fail the others."""
-    return cloudpickle.dumps(call())
 
 
 def dependable(executor: Executor) -> Executor:
@@ -95,7 +106,7 @@ def _watch(client: Any, cluster: Cluster, ended: threading.Event, say: Callable[
     try:
         while not ended.wait(_LOOK_EVERY):
             _wait_for_threads(client, ended, say)
-    except (ValueError, BrokenExecutor) as cause:
+    except BrokenExecutor as cause:
         cluster.abandon(cause)
 
 
@@ -106,9 +117,7 @@ def _wait_for_threads(client: Any, ended: threading.Event, say: Callable[[str], 
         say(f"the Dask scheduler has no workers; waiting up to {PATIENCE:g} s for one")
     while not threads:
         if time.monotonic() > deadline or ended.wait(_LOOK_EVERY):
-            raise ValueError(
-                "the Dask scheduler has no workers; start one, and with --out the same command does the rest"
-            )
+            raise BrokenExecutor(_DESERTED)
         threads = _threads(client)
     return threads
 
@@ -117,4 +126,4 @@ def _threads(client: Any) -> int:
     try:
         return sum(client.nthreads(callback_timeout=_LONGEST_SILENCE).values())
     except Exception as error:  # Its kind depends on how far the client has got with closing.
-        raise BrokenExecutor(str(error)) from error
+        raise BrokenExecutor(_LOST) from error

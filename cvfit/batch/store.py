@@ -22,6 +22,7 @@ from cvfit.batch.schema import FORMAT, bring_up_to_date
 from cvfit.batch.work import ERROR, Done, Plan
 from cvfit.io.files import Locked, replacing
 
+_GOOD = f"status != '{ERROR}'"  # in SQL: a result that no failure replaces
 _IN_ORDER = "FROM sources CROSS JOIN results ON source = id ORDER BY position, frame"
 
 
@@ -90,7 +91,7 @@ class Store:
         self._run = next(key for key, other in self._runs.items() if other == run)
         # In SQL: a result that an earlier version found. Only its file's change, or --overwrite, replaces it.
         earlier = ", ".join(str(key) for key, other in self._runs.items() if not run.is_like(other))
-        self._earlier = f"(run IN ({earlier}) AND status != '{ERROR}')"
+        self._earlier = f"(run IN ({earlier}) AND {_GOOD})"
         self._columns = list(dict.fromkeys(name for other in (run, *self._runs.values()) for name in other.columns))
 
     def _erase(self, version: int) -> None:
@@ -157,9 +158,9 @@ class Store:
         values = ERROR, self.plan.report, os.fsencode(source.path)
         key, complete, size, lacking, last = self._db.execute(query, values).fetchone()
         if lacking is not None and (source.size >= 0 or size < 0):
-            # What lies between kept results stays until it is replaced, or an interruption would leave a hole.
-            kept = f"(SELECT coalesce(max(frame), -1) FROM results WHERE source = {key} AND {self._earlier})"
-            self._forget(key, f"frame >= {lacking} AND frame > {kept}")
+            # Errors between good results stay until they are replaced, or an interruption would leave a hole.
+            good = f"(SELECT coalesce(max(frame), -1) FROM results WHERE source = {key} AND {_GOOD})"
+            self._forget(key, f"frame >= {lacking} AND frame > {good}")
             complete, last = False, lacking - 1
         if complete:
             return None
@@ -184,7 +185,8 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
         pictured, rows = done.report is not None, csv_rows(done.blocks, self.plan.columns)
-        keep = f"UPDATE results SET pictured = pictured OR ? WHERE source = ? AND frame = ? AND {self._earlier}"
+        kept = _GOOD if status == ERROR else self._earlier
+        keep = f"UPDATE results SET pictured = pictured OR ? WHERE source = ? AND frame = ? AND {kept}"
         if not self._db.execute(keep, (pictured, key, frame)).rowcount:
             row = key, frame, status, printable(reason), pictured, *done.summary(), rows, self._run
             self._db.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)

@@ -5,7 +5,7 @@ import re
 import sqlite3
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError
+from concurrent.futures import BrokenExecutor
 
 from typer import Exit
 
@@ -34,8 +34,8 @@ def reported() -> Iterator[None]:
     except KeyboardInterrupt:
         say("interrupted")
         raise Exit(130) from None
-    except (BrokenExecutor, CancelledError):
-        say("the workers were lost; with --out, the same command finishes the rest")
+    except BrokenExecutor as error:
+        say(f"{error}. The run is not complete; with --out, the same command does the rest")
         raise Exit(1) from None
     except (ValueError, OSError, sqlite3.Error) as error:
         say(

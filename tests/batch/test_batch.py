@@ -93,6 +93,43 @@ def test_a_video_resumes_at_its_frame(here):
     assert tables("out") == tables("fresh")
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "images/part.png"])
+def test_doing_a_file_again_for_its_pictures_risks_none_of_its_rows(here, name):
+    write_frames(here / "a.mp4")
+    list(cvfit.run_batch(name, cvfit.detect_lines, out="out", job_id="1"))
+    before = tables("out")
+    failing = cvfit.run_batch(name, lambda _: 1 / 0, out="out", job_id="1", report=True)
+    assert {outcome.status for outcome in failing} == {"error"}
+    assert tables("out") == before
+    with contextlib.closing(cvfit.run_batch(name, cvfit.detect_lines, out="out", job_id="1", report=True)) as stopped:
+        next(stopped)
+    assert tables("out") == before
+    list(cvfit.run_batch(name, cvfit.detect_lines, out="out", job_id="1", report=True))
+    assert (tables("out"), len([*Path("out").rglob("*.svg")])) == (before, len(rows("out/status.csv")))
+
+
+def test_trying_failed_frames_again_keeps_the_later_ones(here):
+    frames = write_frames(here / "a.tif", 8)
+
+    def run(*bad):
+        def job(image):
+            return 1 / all((image != frames[k]).any() for k in bad)
+
+        return cvfit.run_batch("a.tif", job, out="out", job_id="1")
+
+    def failed():
+        statuses = [row["status"] for row in rows("out/status.csv")]
+        assert len(statuses) == 8
+        return [k for k, status in enumerate(statuses) if status == "error"]
+
+    list(run(2, 5))
+    with contextlib.closing(run()) as stopped:
+        assert next(stopped).frame == 2
+    assert failed() == [5]
+    list(run(6))
+    assert failed() == []
+
+
 def test_any_result_or_exception_of_a_users_job(folder):
     def job(image):
         return {"ratio": 200 / int(image.max())}

@@ -1,5 +1,7 @@
 """A Dask cluster that fails at the worst moment: after a task is done, and before its result is fetched."""
 
+import importlib
+import sys
 from pathlib import Path
 
 import cv2
@@ -66,16 +68,43 @@ def test_the_last_worker_leaves(cli, cluster, monkeypatch):
 def test_the_scheduler_ends(cli, cluster):
     halfway(cluster.scheduler, cluster.scheduler.close)
     run = detect(cli, cluster)
-    assert (run.status, "were lost" in run.err) == (1, True)
+    assert (run.status, "scheduler was lost" in run.err) == (1, True)
     assert_the_rest_can_be_done(cli)
 
 
-@pytest.mark.parametrize("reduce", [lambda _: 1 / 0, lambda _: (int, ("x",))], ids=["pickled", "unpickled"])
-def test_a_result_that_cannot_be(here, cluster, reduce):
-    def job(image):
-        return 1 if image.any() else type("Odd", (), {"__reduce__": reduce})()
+def odd(reduce):
+    return type("Odd", (), {"__reduce__": reduce, "__call__": lambda self, image: 1})()
 
-    Path("bad.png").write_bytes(cv2.imencode(".png", np.zeros((8, 8), np.uint8))[1].tobytes())
+
+def run_on(cluster, job, **options):
+    Path("black.png").write_bytes(cv2.imencode(".png", np.zeros((8, 8), np.uint8))[1].tobytes())
     with distributed.Client(cluster, set_as_default=False) as client:
-        outcomes = cvfit.run_batch(["bad.png", "images/part.png"], job, executor=client.get_executor())
-        assert [outcome.status for outcome in outcomes] == ["error", "ok"]
+        return list(cvfit.run_batch(["black.png", "images/part.png"], job, executor=client.get_executor(**options)))
+
+
+@pytest.mark.parametrize(
+    ("mishap", "cause"),
+    [
+        (lambda: odd(lambda _: 1 / 0), "division by zero"),
+        (lambda: odd(lambda _: (int, ("x",))), "invalid literal"),
+        (lambda: sys.exit("too dark"), "too dark"),
+    ],
+)
+def test_a_result_that_does_not_come_back_is_that_files_error(here, cluster, mishap, cause):
+    bad, good = run_on(cluster, lambda image: 1 if image.any() else mishap())
+    assert (bad.status, cause in bad.reason, good.status) == ("error", True, "ok")
+
+
+def test_a_job_that_does_not_arrive_names_the_cause(here, cluster):
+    outcomes = run_on(cluster, odd(lambda _: (importlib.import_module, ("my_module",))))
+    assert [("worker" in outcome.reason, "my_module" in outcome.reason) for outcome in outcomes] == [(True, True)] * 2
+    with pytest.raises(ValueError, match="cannot be sent to a cluster: division by zero"):
+        run_on(cluster, odd(lambda _: 1 / 0))
+
+
+def test_the_options_of_the_users_executor_hold(here, cluster):
+    cluster.scale(2)
+    cluster.wait_for_workers(2)
+    for name in cluster.workers:
+        outcomes = run_on(cluster, lambda _: distributed.get_worker().name, workers=[cluster.workers[name].address])
+        assert [outcome.result for outcome in outcomes] == [name] * 2
