@@ -1,4 +1,4 @@
-"""A dask.distributed cluster, as an ordinary executor whose every future ends."""
+"""A dask.distributed cluster, as an ordinary executor."""
 
 import asyncio
 import contextlib
@@ -32,7 +32,7 @@ class Cluster(Executor):
         self.lost: Exception | None = None
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        def run_pickled(call: bytes) -> bytes:  # Nested, it travels by value, so Dask need not import cvfit.
+        def cvfit_job(call: bytes) -> bytes:  # Nested, it travels by value, so Dask need not import cvfit.
             try:
                 return cloudpickle.dumps(cloudpickle.loads(call)())
             except (Exception, SystemExit) as error:
@@ -42,7 +42,7 @@ class Cluster(Executor):
             call = cloudpickle.dumps(functools.partial(function, *arguments, **keywords))
         except Exception as error:
             raise ValueError(f"the job cannot be sent to a cluster: {error}") from None
-        remote = self._client.submit(run_pickled, call, **self._options)
+        remote = self._client.submit(cvfit_job, call, **self._options)
         future = asyncio.run_coroutine_threadsafe(self._fetch(remote), self._client.loop.asyncio_loop)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
@@ -51,10 +51,15 @@ class Cluster(Executor):
         return future
 
     async def _fetch(self, remote: Any) -> Any:
+        fetching = asyncio.ensure_future(remote)
+        fetching.add_done_callback(lambda task: task.cancelled() or task.exception())  # Unread, it would be logged.
         try:
-            result = await remote
+            await asyncio.wait([fetching])  # It is never cancelled: that would break the client's later fetches.
+            result = fetching.result()
         except (OSError, CancelledError) as error:
             raise BrokenExecutor(_LOST) from error
+        finally:
+            remote.release()  # An error's traceback would keep it, and its frame, on the scheduler.
         return cloudpickle.loads(result)
 
     def abandon(self, cause: Exception) -> None:

@@ -1,7 +1,10 @@
 """A Dask cluster that fails at the worst moment: after a task is done, and before its result is fetched."""
 
+import contextlib
 import importlib
+import itertools
 import sys
+import time
 from pathlib import Path
 
 import cv2
@@ -87,6 +90,7 @@ def run_on(cluster, job, **options):
     [
         (lambda: odd(lambda _: 1 / 0), "division by zero"),
         (lambda: odd(lambda _: (int, ("x",))), "invalid literal"),
+        (lambda: odd(lambda _: Path("absent").read_text()), "No such file"),
         (lambda: sys.exit("too dark"), "too dark"),
     ],
 )
@@ -100,6 +104,21 @@ def test_a_job_that_does_not_arrive_names_the_cause(here, cluster):
     assert [("worker" in outcome.reason, "my_module" in outcome.reason) for outcome in outcomes] == [(True, True)] * 2
     with pytest.raises(ValueError, match="cannot be sent to a cluster: division by zero"):
         run_on(cluster, odd(lambda _: 1 / 0))
+
+
+def test_leaving_early_leaves_the_client_whole_and_empty(here, cluster):
+    for k in range(20):
+        Path(f"{k}.png").write_bytes(Path("images/part.png").read_bytes())
+    with distributed.Client(cluster, set_as_default=False) as client:
+        for count in [*range(1, 9)] * 4:
+            job = np.ndim if count % 2 else sys.exit
+            with contextlib.closing(cvfit.run_batch("*.png", job, executor=client.get_executor(), jobs=4)) as outcomes:
+                assert len([*itertools.islice(outcomes, count)]) == count
+        assert client.submit(abs, -1).result() == 1
+        deadline = time.monotonic() + 60
+        while client.futures and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert not client.futures
 
 
 def test_the_options_of_the_users_executor_hold(here, cluster):
