@@ -23,6 +23,8 @@ from cvfit.core.memory import keep_freed_memory
 from cvfit.io.files import MAX_PIXELS, STILLS, PathLike, suffix
 from cvfit.io.images.read import Frame, as_decoding, as_frames, has_many_frames, numbered_frames
 
+_AHEAD = 4  # tasks for each worker: a slow file leaves the others busy, and few frames are held
+
 
 class Step(NamedTuple):
     source: Source
@@ -69,6 +71,10 @@ def run_batch(
     decoding, wanted = as_decoding(max_pixels, linear, stretch), as_frames(frames)
     workers, listing = cores() if jobs is None else max(int(positive("jobs", jobs)), 1), Listing(inputs, recursive)
     plan = Plan(functools.partial(_on_pixels, job), frames=wanted, decoding=decoding, report=report).for_inputs(listing)
+    if executor is not None:
+        from cvfit.batch.cluster import dependable  # Threads do without asyncio.
+
+        executor = dependable(executor)
 
     def outcomes() -> Iterator[Outcome]:
         options = {"frames": described(frames), "linear": decoding.linear, "stretch": decoding.stretch}
@@ -133,13 +139,13 @@ def steps(
         return Step(source, done, last)
 
     keep_freed_memory()
-    with _pool(executor, workers) as pool:
+    with ThreadPoolExecutor(workers) if executor is None else contextlib.nullcontext(executor) as pool:
         try:
             for source in listing:
                 start = 0 if store is None else store.resume_at(source)
                 for frame, task, last in [(-1, None, True)] if start is None else _tasks(pool, plan, source, start):
                     waiting.append((source, frame, task, last))
-                    while len(waiting) > 4 * workers or (waiting and not _is_running(waiting[0][2])):
+                    while len(waiting) > _AHEAD * workers or (waiting and not _is_running(waiting[0][2])):
                         yield finish()
             while waiting:
                 yield finish()
@@ -147,14 +153,6 @@ def steps(
             for _, _, task, _ in waiting:
                 if isinstance(task, Future):
                     task.cancel()
-
-
-def _pool(executor: Executor | None, workers: int) -> contextlib.AbstractContextManager[Executor]:
-    if executor is None:
-        return ThreadPoolExecutor(workers)
-    from cvfit.batch.cluster import dependable  # Threads do without asyncio.
-
-    return contextlib.nullcontext(dependable(executor))
 
 
 def _is_running(task: object) -> bool:

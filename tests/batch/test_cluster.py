@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import itertools
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -41,9 +42,13 @@ def halfway(scheduler, mishap):
     scheduler.handlers["gather"] = handler
 
 
+def copy_part(count):
+    for k in range(count):
+        shutil.copy("images/part.png", f"{k}.png")
+
+
 def detect(cli, cluster):
-    for k in range(12):
-        Path(f"{k}.png").write_bytes(Path("images/part.png").read_bytes())
+    copy_part(12)
     return cli("detect", "*.png", "--out", "out", "--scheduler", cluster.scheduler_address)
 
 
@@ -107,8 +112,7 @@ def test_a_job_that_does_not_arrive_names_the_cause(here, cluster):
 
 
 def test_leaving_early_leaves_the_client_whole_and_empty(here, cluster):
-    for k in range(20):
-        Path(f"{k}.png").write_bytes(Path("images/part.png").read_bytes())
+    copy_part(20)
     with distributed.Client(cluster, set_as_default=False) as client:
         for count in [*range(1, 9)] * 4:
             job = np.ndim if count % 2 else sys.exit

@@ -20,6 +20,8 @@ from cvfit.io.images.pixels import Stored, Unreadable, finished
 from cvfit.io.images.video.containers import HEAD, container_of
 
 ALL_FRAMES = range(sys.maxsize)
+_DICOM_PREAMBLE = 128  # bytes that may hold anything
+_GZIP_WINDOW = zlib.MAX_WBITS + 16  # With 16 added, zlib expects the header of gzip.
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _VIDEO = "video.read"
@@ -152,17 +154,18 @@ def _kind(file: BinaryIO) -> str:
     file.seek(0)
     if not head:
         raise Unreadable("the file is empty")
-    if head[128:132] == b"DICM":  # It may begin as a TIFF does.
+    if head.startswith(b"DICM", _DICOM_PREAMBLE):  # It may begin as a TIFF does.
         return "dicom"
     if head[:4] in _TIFF_MAGIC:
         return "tiff"
     if stills.format_of(head):
         return "stills"
-    if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS:
+    if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS:  # words of 4 bytes: a size, a name, a brand
         return "heic"
     if container_of(head):
         return _VIDEO
-    if (zlib.decompressobj(wbits=31).decompress(head, HEAD) if head.startswith(_GZIP) else head).startswith(_FITS):
+    unpacked = zlib.decompressobj(_GZIP_WINDOW).decompress(head, HEAD) if head.startswith(_GZIP) else head
+    if unpacked.startswith(_FITS):
         return "fits"
     raise Unreadable("not an image or video in a format that cvfit reads")
 
