@@ -26,7 +26,7 @@ _TURNS = [
 
 def orientation_of(frame: Any) -> int:
     # `frame.side_data` would make a cycle, which keeps the frame's memory.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    matrix: Any = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     signs = _TURNS[0] if matrix is None else tuple(np.sign(np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]]))
     if signs not in _TURNS and any(signs):
         raise Unreadable("the video is to be shown turned by other than a right angle, which cvfit does not do")
