@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from cvfit.geometry.line import Line as Line
     from cvfit.geometry.lines import Lines as Lines
     from cvfit.geometry.points import Features as Features
+    from cvfit.inspection.poses import Pose as Pose
+    from cvfit.inspection.recipes import Recipe as Recipe
+    from cvfit.inspection.results import Inspection as Inspection
+    from cvfit.inspection.templates import Template as Template
     from cvfit.io.images.read import read_frames as read_frames
     from cvfit.io.images.read import read_image as read_image
     from cvfit.io.tables.read import read_points as read_points
@@ -40,12 +44,16 @@ _HOMES = {
     "Camera": "geometry.camera",
     "Estimate": "geometry.estimate",
     "Features": "geometry.points",
+    "Inspection": "inspection.results",
     "Line": "geometry.line",
     "Lines": "geometry.lines",
     "Measurement": "calipers.results",
     "Measurements": "calipers.results",
     "NoLineError": "core.errors",
+    "Pose": "inspection.poses",
+    "Recipe": "inspection.recipes",
     "Stripe": "calipers.results",
+    "Template": "inspection.templates",
     "detect_lines": "detection.detect",
     "draw": "overlay.raster",
     "find_edges": "features.edges",

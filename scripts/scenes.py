@@ -76,3 +76,25 @@ def matches(lines, truth, share=0.85, tolerance=1.0):
 
 def rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
+
+
+def plate(u, v, *, slot=20.0, height=150.0, lean=0.0, burr=0.0, pins=4, blur=1.0):
+    """How much of each pixel a 260 px plate covers. It has a slot, a cut corner, a hole, and pins 8 wide every 22."""
+    top, left = v + 75 + burr * bar(u - 40, 6, blur), u + 130 + np.tan(np.radians(lean)) * (v + 75)
+    body = step(top, blur) * step(left, blur) * step(130 - u, blur) * step(height - 75 - v, blur)
+    body *= step((170 - u - v) / 2**0.5, blur) * step(np.hypot(u - 85, v + 30) - 16, blur)
+    body *= 1 - bar(u + 30, 130, blur) * bar(v + 25, slot, blur)
+    legs = sum(bar(u + 100 - 22 * k, 8, blur) for k in range(pins))
+    return body + legs * step(v - height + 75, blur) * step(120 - v, blur)
+
+
+def on_belt(rng, shape, centre, degrees, *, size=(480, 640), grain=4.0, noise=2.0, levels=(50, 190), **sizes):
+    """A photograph of `shape(u, v)` on a grainy belt, under light that falls off to one side."""
+    from scipy.ndimage import gaussian_filter
+
+    specks = gaussian_filter(rng.standard_normal(size, np.float32), 1.5)
+    belt = levels[0] + grain * specks / specks.std()
+    light = np.linspace(1, 0.8, size[1])
+    return photograph(
+        light * (belt + (levels[1] - belt) * shape(*coordinates(size, centre, degrees), **sizes)), noise, rng
+    )

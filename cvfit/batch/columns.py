@@ -57,6 +57,8 @@ OF_FLAWS = {
 }
 FWHM = {"fwhm": Column(is_length=True, digits=4)}
 OF_SERIES = {"pitch": Column(is_length=True), "pitch_std": Column(is_length=True)}
+OF_POSES = ("part_x", "part_y", "part_angle", "match")
+OF_TRACKS = ("shift", "turn")
 MEASURED = OF_STRIPES | OF_CALIPERS | OF_FLAWS | FWHM
 OF_VIDEO = ("near_damage", "time")  # the last columns, if there is a video among the inputs
 NUMBERS = ("line", *STANDARD)  # Every row has these, after its source and frame.

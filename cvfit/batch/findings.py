@@ -1,5 +1,6 @@
 """What a job found in one image or table, as rows of output and as something to draw."""
 
+import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
@@ -13,6 +14,7 @@ from cvfit.calipers.results import Measurements
 from cvfit.core.compiled import Array
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
+from cvfit.inspection.results import Inspection
 
 ANGLE, ANGLE_STD, RMS = map(NUMBERS.index, ("angle", "angle_std", "rms"))
 _ROUNDING = 10.0 ** np.array([column(name).decimals for name in NUMBERS])
@@ -37,6 +39,22 @@ class Finding(NamedTuple):
     points: Any = None
     inliers: Any = None
     labels: tuple[str, ...] = ()  # of a table's y and x
+
+
+class Stored(NamedTuple):
+    """One image's result, as a folder holds it."""
+
+    source: str
+    frame: int
+    status: str
+    reason: str
+    rows: bytes  # see `csv_rows`
+    columns: Sequence[str]  # of those, after the standard ones
+
+    def cells(self) -> list[dict[str, str]]:
+        """Each row's, by column."""
+        names = (*NUMBERS, *self.columns)
+        return [dict(zip(names, row, strict=True)) for row in csv.reader(self.rows.decode().split("\0")[:-1])]
 
 
 def block_of(
@@ -75,6 +93,10 @@ def finding_of(value: Any) -> Finding:
         return finding_of([value])
     if isinstance(value, Lines):
         return Finding([block_of(value)], "" if len(value) else "no line was found", drawn=value)
+    if isinstance(value, Inspection):
+        values = {name: estimate.value for name, estimate in value.values.items()}
+        summary = _as_json({"passed": value.passed, "failed": value.failed, "values": values})
+        return Finding([lineless_block(0, value=summary)], drawn=value)
     if value is None:
         return Finding([])
     return Finding([lineless_block(0, value=_as_json(value))])

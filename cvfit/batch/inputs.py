@@ -1,5 +1,6 @@
 """From files, folders and patterns to one list of files, in natural order."""
 
+import contextlib
 import glob
 import os
 import re
@@ -8,12 +9,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from cvfit.inspection.recipe_files import MOST_BYTES
+from cvfit.inspection.summaries import SUMMARY_COLUMNS
 from cvfit.io.files import PICTURES, TABLES, VIDEOS, PathLike, is_overlay, suffix
 from cvfit.io.images.read import is_video
 
 DATABASE = "cvfit.sqlite"  # marks a folder of results
-TABLE_NAMES, SPARE_NAMES = ("lines.csv", "status.csv"), ("cvfit-lines.csv", "cvfit-status.csv")
-OWN_NAMES = (DATABASE, *TABLE_NAMES, *SPARE_NAMES, "report.html", "overlays")
+TABLE_NAMES, PART_NAMES = ("lines.csv", "status.csv"), ("parts.csv", "summary.csv")
+SPARE = "cvfit-"  # before the name of a table that is written in place of one that is locked
+OWN_NAMES = (DATABASE, *TABLE_NAMES, *(SPARE + name for name in TABLE_NAMES + PART_NAMES), "report.html", "overlays")
+PARTS_FIRST, PARTS_LAST = ("source", "frame"), ("overall", "marginal", "reason")  # parts.csv's columns about the checks
+_PART_HEADERS = re.compile(
+    f"{','.join(SUMMARY_COLUMNS)}\n|{','.join(PARTS_FIRST)},.*?,{','.join(PARTS_LAST)}\n".encode(), re.DOTALL
+)
 _DIGITS = re.compile(r"\d+")
 
 
@@ -93,7 +101,7 @@ def _natural_key(name: str) -> bytes:
 
 
 def _walk(folder: str, recursive: bool) -> Iterator[str]:
-    own = OWN_NAMES if os.path.exists(os.path.join(folder, DATABASE)) else ()
+    own = own_names(Path(folder)) if os.path.exists(os.path.join(folder, DATABASE)) else ()
     try:
         entries = os.scandir(folder)
     except OSError as error:
@@ -116,4 +124,16 @@ def _leads_back(link: str) -> bool:
 
 def _is_result(name: str) -> bool:
     path = Path(name)
-    return any(part.name in OWN_NAMES and (part.parent / DATABASE).exists() for part in (path, *path.parents[:2]))
+    suspects = (part for part in (path, *path.parents[:2]) if part.name in OWN_NAMES + PART_NAMES)
+    return any((part.parent / DATABASE).exists() and part.name in own_names(part.parent) for part in suspects)
+
+
+def own_names(folder: Path) -> tuple[str, ...]:
+    """In a folder of results. Users keep summaries of their own there, so cvfit's are told by their headers."""
+    return *OWN_NAMES, *(name for name in PART_NAMES if _has_own_header(folder / name))
+
+
+def _has_own_header(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return bool(_PART_HEADERS.match(file.read(2 * MOST_BYTES)))  # It holds no more than a recipe's names.
+    return False

@@ -8,6 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from cvfit.batch.inputs import Listing, Source
 from cvfit.batch.runs import JOB, Run, described
 from cvfit.batch.safety import check_folder
 from cvfit.batch.store import Store
-from cvfit.batch.work import Done, Outcome, Plan, failure, process
+from cvfit.batch.work import Done, InOrder, Outcome, Plan, failure, process
 from cvfit.core.compiled import Array
 from cvfit.core.errors import positive
 from cvfit.core.memory import keep_freed_memory
@@ -118,7 +119,7 @@ def opened(
     if out is None:
         yield None
         return
-    check_folder(Path(out), itertools.chain(listing.names(), also_read), overwrite)
+    check_folder(Path(out), itertools.chain(listing.names(), also_read), overwrite, bool(plan.checks))
     run = Run(cvfit.__version__, options, sorted(given), list(plan.columns))
     with contextlib.closing(Store(Path(out), plan, run, overwrite)) as store:
         store.enrol(listing)
@@ -139,11 +140,13 @@ def steps(
         return Step(source, done, last)
 
     keep_freed_memory()
-    with ThreadPoolExecutor(workers) if executor is None else contextlib.nullcontext(executor) as pool:
+    in_order = isinstance(plan.job, InOrder)  # One thread does its tasks in the order in which they came.
+    with (
+        ThreadPoolExecutor(1 if in_order else workers) if executor is None else contextlib.nullcontext(executor) as pool
+    ):
         try:
-            for source in listing:
-                start = 0 if store is None else store.resume_at(source)
-                for frame, task, last in [(-1, None, True)] if start is None else _tasks(pool, plan, source, start):
+            for source, own, start in (_sequences if in_order else _starts)(listing, plan, store):
+                for frame, task, last in [(-1, None, True)] if start is None else _tasks(pool, own, source, start):
                     waiting.append((source, frame, task, last))
                     while len(waiting) > _AHEAD * workers or (waiting and not _is_running(waiting[0][2])):
                         yield finish()
@@ -153,6 +156,28 @@ def steps(
             for _, _, task, _ in waiting:
                 if isinstance(task, Future):
                     task.cancel()
+
+
+def _starts(listing: Listing, plan: Plan, store: Store | None) -> Iterator[tuple[Source, Plan, int | None]]:
+    """Each source, with its plan and its first frame still to do."""
+    return ((source, plan, 0 if store is None else store.resume_at(source)) for source in listing)
+
+
+def _sequences(listing: Listing, plan: Plan, store: Store | None) -> Iterator[tuple[Source, Plan, int | None]]:
+    """The same, for a job that goes in order. Single pictures are all done again, as any may have come or gone."""
+    assert isinstance(plan.job, InOrder)
+    of_pictures = replace(plan, job=plan.job.after(()))
+    for source in listing:
+        if _is_single(plan, source):
+            yield source, of_pictures, 0 if store is None else store.restart(source)
+        else:
+            start = 0 if store is None else store.resume_at(source)
+            earlier = store.before(source, start) if store is not None and start else ()
+            yield source, replace(plan, job=plan.job.after(earlier)), start
+
+
+def _is_single(plan: Plan, source: Source) -> bool:
+    return plan.is_table(source) or suffix(source.path) in STILLS or not has_many_frames(source.path)
 
 
 def _is_running(task: object) -> bool:
@@ -172,7 +197,7 @@ def _tasks(
     pool: Executor, plan: Plan, source: Source, start: int
 ) -> Iterator[tuple[int, Future[Done] | Done | None, bool]]:
     """Single pictures are decoded by the workers. A video or a stack is decoded here, in order."""
-    if plan.is_table(source) or suffix(source.path) in STILLS or not has_many_frames(source.path):
+    if _is_single(plan, source):
         yield 0, pool.submit(process, plan, source, None), True
         return
     wanted = plan.frames[len(range(plan.frames.start, start, plan.frames.step)) :]

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +54,12 @@ def described(option: Any) -> Any:
     if isinstance(option, list | tuple):
         return [*map(described, option)]
     if dataclasses.is_dataclass(option):
-        return {field.name: described(getattr(option, field.name)) for field in dataclasses.fields(option)}
+        names = (field.name for field in dataclasses.fields(option) if field.compare)  # The rest follow from these.
+        return {name: described(getattr(option, name)) for name in names}
     return repr(option)
 
 
-def in_columns(rows: bytes, own: list[str], wanted: list[str]) -> bytes:
+def in_columns(rows: bytes, own: Sequence[str], wanted: list[str]) -> bytes:
     """Stored rows under another header. Cells move as they are, and new columns stay empty."""
     if own == wanted:
         return rows

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from cvfit.batch.inputs import DATABASE, OWN_NAMES
+from cvfit.batch.inputs import DATABASE, PART_NAMES, own_names
 from cvfit.io.files import PathLike
 
 
@@ -14,12 +14,16 @@ class FolderInUse(ValueError):
     """The output folder cannot be used as it is."""
 
 
-def check_folder(folder: Path, inputs: Iterable[PathLike], overwrite: bool) -> None:
+def check_folder(folder: Path, inputs: Iterable[PathLike], overwrite: bool, with_parts: bool) -> None:
     if not folder.exists():
         return
     if not folder.is_dir():
         raise FolderInUse(f"{folder} is a file; results need a folder")
-    written = [*(folder / name for name in OWN_NAMES), *folder.glob(".*.part.*"), *folder.glob("overlays/cvfit-*/**/*")]
+    own = own_names(folder)
+    for path in (folder / name for name in PART_NAMES if with_parts and name not in own):
+        if path.exists():
+            raise FolderInUse(f"{path} is not as cvfit wrote it, and the results would replace it; rename or move it")
+    written = [*(folder / name for name in own), *folder.glob(".*.part.*"), *folder.glob("overlays/cvfit-*/**/*")]
     at_stake = {key: path for path in written if path.is_file() and (key := _file_key(path))}
     for key in map(_file_key, inputs if at_stake else ()):
         if key in at_stake:

@@ -54,7 +54,7 @@ def _run_of_format_1(options: dict[str, Any]) -> Run:
     if JOB in options:  # It was told by its bytecode alone, which misses a change of settings.
         options[JOB] = None
     if options.get("camera"):
-        options["camera"]["model"] = "pinhole"
+        options["camera"] |= {"model": "pinhole", "plane": None}
     given = sorted(key for key, value in options.items() if value != _DEFAULTS_1.get(key))
     # What that release did without an option for it. Asking for the same is no conflict.
     options = {"stretch": False, **({"gamma": 1} if options.get("command") in _CALIPERS_1 else {})} | options

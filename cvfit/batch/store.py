@@ -11,11 +11,12 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from cvfit.batch.findings import csv_cell, csv_header, csv_rows, printable, source_cell, with_source
-from cvfit.batch.inputs import DATABASE, SPARE_NAMES, TABLE_NAMES, Listing, Source
+from cvfit.batch.findings import Stored, csv_cell, csv_header, csv_rows, printable, source_cell, with_source
+from cvfit.batch.inputs import DATABASE, PART_NAMES, SPARE, TABLE_NAMES, Listing, Source, own_names
 from cvfit.batch.moves import follow_moves
+from cvfit.batch.parts import write_parts
 from cvfit.batch.runs import JOB, Run, in_columns
 from cvfit.batch.safety import FolderInUse
 from cvfit.batch.schema import FORMAT, bring_up_to_date
@@ -23,7 +24,7 @@ from cvfit.batch.work import ERROR, Done, Plan
 from cvfit.io.files import Locked, replacing
 
 _GOOD = f"status != '{ERROR}'"  # in SQL: a result that no failure replaces
-_IN_ORDER = "FROM sources CROSS JOIN results ON source = id ORDER BY position, frame"
+_JOINED = "FROM sources CROSS JOIN results ON source = id"
 
 
 class Store:
@@ -100,7 +101,8 @@ class Store:
             self._db.execute(f'DROP TABLE "{table}"')
         self._db.execute("PRAGMA user_version = 0")
         if version:
-            (self.folder / "report.html").unlink(missing_ok=True)
+            for name in {"report.html", *PART_NAMES}.intersection(own_names(self.folder)):
+                (self.folder / name).unlink(missing_ok=True)
             for part in (self.folder / "overlays").glob("cvfit-*"):
                 shutil.rmtree(part)
 
@@ -167,6 +169,16 @@ class Store:
         self._begun[source.path] = key
         return 0 if last is None else last + 1
 
+    def restart(self, source: Source) -> int:
+        """Do it again. Its results stay until they are replaced."""
+        (self._begun[source.path],) = self._db.execute(
+            "SELECT id FROM sources WHERE path = ?", (os.fsencode(source.path),)
+        ).fetchone()
+        return 0
+
+    def before(self, source: Source, frame: int) -> Iterator[Stored]:
+        return self.results("path = ? AND frame < ?", os.fsencode(source.path), frame)
+
     def add(self, source: Source, done: Done | None, complete: bool) -> None:
         key = self._begun.pop(source.path) if complete else self._begun[source.path]
         with self._db as db:
@@ -212,25 +224,28 @@ class Store:
             f"They are kept, with any new columns empty; {remedy} does them again"
         )
 
-    def _export_tables(self, names: tuple[str, str] = TABLE_NAMES) -> None:
-        with (
-            replacing(self.folder / names[1]) as a,
-            replacing(self.folder / names[0]) as b,
-            a.open("wb") as statuses,
-            b.open("wb") as lines,
-        ):
+    def results(self, which: str = "listed", *values: Any) -> Iterator[Stored]:
+        """In order; by default, those of this run's files."""
+        query = f"SELECT name, frame, status, reason, rows, run {_JOINED} WHERE {which} ORDER BY position, frame"
+        for name, *rest, run in self._db.execute(query, values):
+            yield Stored._make((os.fsdecode(name), *rest, self._runs[run].columns))
+
+    def _export_tables(self, prefix: str = "") -> None:
+        with _writing(self.folder, prefix, TABLE_NAMES) as (lines, statuses):
             lines.write(csv_header(self._columns))
             statuses.write(b"source,frame,status,reason\n")
-            for name, frame, status, reason, rows, run in self._db.execute(
-                f"SELECT name, frame, status, reason, rows, run {_IN_ORDER}"
-            ):
-                rows = in_columns(rows, self._runs[run].columns, self._columns)
-                lines.write(with_source(rows, os.fsdecode(name), frame))
-                statuses.write(f"{source_cell(os.fsdecode(name))},{frame},{status},{csv_cell(reason)}\n".encode())
+            for name, frame, status, reason, rows, columns in self.results("1"):
+                lines.write(with_source(in_columns(rows, columns, self._columns), name, frame))
+                statuses.write(f"{source_cell(name)},{frame},{status},{csv_cell(reason)}\n".encode())
+        if self.plan.checks:
+            with _writing(self.folder, prefix, PART_NAMES) as (parts, summary):
+                write_parts(self.results("1"), self.plan.checks, parts, summary)
 
     def _report_rows(self) -> Iterator[list[Any]]:
         columns = "name, id, frame, pictured, status, reason, lines, angle, angle_std, rms"
-        for name, key, frame, pictured, *rest in self._db.execute(f"SELECT {columns} {_IN_ORDER}"):
+        for name, key, frame, pictured, *rest in self._db.execute(
+            f"SELECT {columns} {_JOINED} ORDER BY position, frame"
+        ):
             yield [printable(os.fsdecode(name)), frame, picture_stem(key, frame) if pictured else None, *rest]
 
     def close(self) -> None:
@@ -248,15 +263,23 @@ class Store:
         try:
             self._export_tables()
         except Locked as error:
-            self._export_tables(SPARE_NAMES)
+            self._export_tables(SPARE)
             raise ValueError(
                 f"{error.filename} is out of date: it cannot be replaced while it is open in another program, such as "
-                f"a spreadsheet. Nothing is lost: {' and '.join(SPARE_NAMES)} beside it hold the results. "
+                f"a spreadsheet. Nothing is lost: {SPARE}{Path(error.filename).name} beside it holds the results. "
                 "Close it, and the same command brings it up to date"
             ) from None
-        for name in SPARE_NAMES:
+        for name in TABLE_NAMES + PART_NAMES:
             with contextlib.suppress(OSError):
-                (self.folder / name).unlink()
+                (self.folder / (SPARE + name)).unlink()
+
+
+@contextlib.contextmanager
+def _writing(folder: Path, prefix: str, names: tuple[str, str]) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """Two files that replace their old selves once both are complete, the first one first."""
+    first, second = (folder / (prefix + name) for name in names)
+    with replacing(second) as b, replacing(first) as a, b.open("wb") as other, a.open("wb") as one:
+        yield one, other
 
 
 def picture_stem(key: int, frame: int) -> str:

@@ -1,21 +1,31 @@
 """One unit of a batch, as a worker runs it: read, analyse, draw."""
 
-from collections.abc import Callable
+import abc
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvfit.batch.columns import OF_VIDEO
-from cvfit.batch.findings import ANGLE, ANGLE_STD, RMS, Block, Finding, finding_of
+from cvfit.batch.findings import ANGLE, ANGLE_STD, RMS, Block, Finding, Stored, finding_of
 from cvfit.batch.inputs import Listing, Source
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
+from cvfit.inspection.recipe_files import Entry
 from cvfit.io.files import PICTURES, TABLES, suffix
 from cvfit.io.images.read import ALL_FRAMES, Decoding, Frame, is_picture, numbered_frames
 
 OK, NO_LINE, ERROR = "ok", "no_line", "error"
 _NEAR_DAMAGE = "it may be predicted from a damaged frame, and show some of the damage"
+
+
+class InOrder(abc.ABC):
+    """A job that learns from each frame for the next. A video is one sequence, and all single pictures are another."""
+
+    @abc.abstractmethod
+    def after(self, earlier: Iterable[Stored]) -> Callable[[Frame], Any]:
+        """The job for the rest of a sequence whose first frames had these results."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,7 @@ class Plan:
     overlay: str = ""  # the suffix of the picture to make
     report: bool = False
     drawing: dict[str, Any] = field(default_factory=dict)  # options of `draw`
+    checks: Sequence[Entry] = ()  # of a recipe, whose parts are then summed up
 
     def is_table(self, source: Source) -> bool:
         """By its name where that tells. Instruments give their logs any ending."""

@@ -27,6 +27,10 @@ _ASTRIDE = 0.3  # px: an edge on the border of the band is in it
 _DEPTHS = (10.0, 40.0)  # px: of the burrs and chips that are sought at first, and where that leaves a gap
 
 
+class GuideOutside(ValueError):
+    """Too little of a guide lies in the image."""
+
+
 class Caliper:
     """A guide on an image. As a context, it lets a refusal be drawn."""
 
@@ -114,6 +118,6 @@ def _inside(start: Point, end: Point, width: int, height: int) -> Array:
         a, b = (-0.5 - first) / (last - first or 1e-300), (size - 0.5 - first) / (last - first or 1e-300)
         low, high = max(low, min(a, b)), min(high, max(a, b))
     if not (high - low) * length >= SHORTEST_GUIDE:
-        raise ValueError(f"the guide from {start} to {end} lies outside the {width} x {height} image")
+        raise GuideOutside(f"the guide from {start} to {end} lies outside the {width} x {height} image")
     guide = np.array((start, end))
     return guide[0] + np.outer((low, high), guide[1] - guide[0])

@@ -10,6 +10,7 @@ import cvfit
 from cvfit.cli import options as o
 from cvfit.cli.shared import Shared, command
 from cvfit.core import words
+from cvfit.io.files import MAX_PIXELS
 
 app = typer.Typer(
     add_completion=False,
@@ -159,7 +160,8 @@ def detect(
     from cvfit.cli import driver
     from cvfit.cli.jobs import DetectJob
 
-    job = DetectJob(driver.scope_of(shared), options | {"camera": driver.camera_of(camera)}, refine, gamma)
+    shared = driver.with_unit_of(lens := driver.camera_of(camera), shared)
+    job = DetectJob(driver.scope_of(shared), options | {"camera": lens}, refine, gamma)
     driver.run(shared, job, lines_expected=False, also_read=[camera])
 
 
@@ -173,9 +175,15 @@ def measure(
     all: Annotated[
         bool, Option("--all", help="Every edge or stripe in the band, each with its pitch from the last.")
     ] = False,
+    track: Annotated[
+        bool, Option("--track", help="Move the guide with the edge or stripe from frame to frame.")
+    ] = False,
     recipe: Annotated[
-        Path | None, Option(metavar="FILE.toml", help="Named calipers, with angles, distances and tolerances.")
+        Path | None, Option(metavar="FILE.toml", help="Find a part, and check its sizes and angles against limits.")
     ] = None,
+    fail_on_reject: Annotated[
+        bool, Option("--fail-on-reject", help="With --recipe, exit with status 3 if a part fails.")
+    ] = False,
     search: Annotated[
         float | None, o.size_option("Pixels to each side of the guide. Default: 10; for --width, as the stripe needs.")
     ] = None,
@@ -192,6 +200,7 @@ def measure(
     cvfit measure part.png --from 120,80 --to 480,90 --overlay out.png
     cvfit measure wire.tif --from 20,50 --to 300,50 --width --pixel-size 2.5 --unit um
     cvfit measure pins.png --from 300,40 --to 300,120 --all --width --search 250
+    cvfit measure beam.mp4 --from 400,210 --to 560,215 --track --out results
     cvfit measure parts/ --recipe part.toml --out results --report
     """
     if (start is None or end is None) if recipe is None else (start or end or width or all):
@@ -200,19 +209,65 @@ def measure(
         raise BadParameter("--polarity and --select are for one edge; a width takes --stroke, and a recipe has its own")
     if all and select != "strongest":
         raise BadParameter("--select picks one edge, and --all gives every one: give one of them")
+    if track and (all or recipe or shared.scheduler):
+        raise BadParameter("--track follows one edge or stripe, in order: not with --all, --recipe or --scheduler")
+    if fail_on_reject and recipe is None:
+        raise BadParameter("--fail-on-reject needs --recipe FILE.toml")
     from cvfit.cli import driver
     from cvfit.cli.jobs import MeasureJob
+    from cvfit.cli.track_job import TrackJob
 
-    options = {"search": search, "gamma": gamma, "white_level": white_level, "camera": driver.camera_of(camera)}
+    lens = driver.camera_of(camera)
+    options = {"search": search, "gamma": gamma, "white_level": white_level, "camera": lens}
     options = {name: value for name, value in options.items() if value is not None}
     if recipe is not None:
         from cvfit.cli.recipe_job import recipe_job
 
-        job, shared = recipe_job(recipe, shared, options)
-        driver.run(shared, job, also_read=[camera, recipe])
+        job, shared, named = recipe_job(recipe, shared, options)
+        also_read = [camera, recipe, *named]
+        driver.run(shared, job, also_read=also_read, checks=job.recipe.entries, fail_on_reject=fail_on_reject)
     else:
         options |= {"stroke": stroke} if width else {"polarity": polarity} | ({} if all else {"select": select})
-        driver.run(shared, MeasureJob(driver.scope_of(shared), start, end, width, options, all), also_read=[camera])
+        shared, kind = driver.with_unit_of(lens, shared), TrackJob if track else MeasureJob
+        driver.run(shared, kind(driver.scope_of(shared), start, end, width, options, all), also_read=[camera])
+
+
+@app.command()
+@command
+def calibrate(
+    pictures: Annotated[
+        list[str],
+        Argument(
+            metavar="PICTURES...",
+            help="Files, folders, patterns or videos. The first shows the board where the parts will lie.",
+            show_default=False,
+        ),
+    ],
+    board: Annotated[
+        Any, Option(parser=o.board, metavar="COLUMNSxROWS", help="Its inner corners: 9x6 for 10 by 7 squares.")
+    ],
+    square: Annotated[float, o.size_option("The side of a square, in --unit.")],
+    unit: Annotated[str, Option(metavar="NAME", help="Such as mm.")],
+    out: Annotated[Path, Option(metavar="FILE.yml", help="The camera file to write: .yml, .json or .xml.")],
+    frames: o.Frames = None,
+    max_pixels: o.MaxPixels = MAX_PIXELS,
+    stretch: o.Stretch = True,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier camera file.")] = False,
+) -> None:
+    """Find the lens and the measuring plane from pictures of a chessboard, for --camera.
+
+    \b
+    cvfit calibrate flat.png --board 9x6 --square 10 --unit mm --out camera.yml
+    cvfit calibrate flat.png tilted/ --board 9x6 --square 10 --unit mm --out camera.yml
+    """
+    if not (unit.strip() and unit.isprintable()):
+        raise BadParameter("--unit must be a name such as mm")
+    from cvfit.cli.calibration import run_calibration
+    from cvfit.io.images.read import Decoding
+
+    run_calibration(
+        pictures, board, square, unit.strip(), out, frames, Decoding(max_pixels, stretch=stretch), overwrite
+    )
 
 
 @app.command()

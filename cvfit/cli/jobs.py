@@ -10,10 +10,11 @@ from cvfit.batch.columns import FWHM, MEASURED, OF_CALIPERS, OF_FLAWS, OF_SERIES
 from cvfit.batch.findings import Block, Finding, block_of
 from cvfit.calipers.results import table_of
 from cvfit.core.compiled import Array
+from cvfit.features.regions import region_mask
 from cvfit.features.tones import Gamma
-from cvfit.geometry.camera import for_stretched
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
+from cvfit.io.images.optics import for_calipers, gamma_for, with_camera
 from cvfit.io.images.read import Frame
 
 
@@ -41,7 +42,7 @@ class Scope:
             )
         if self.roi is None:
             return self.mask
-        region = (_rectangle if len(self.roi) == 4 else _polygon)(self.roi, width, height)
+        region = region_mask(self.roi, width, height)
         return region if self.mask is None else region & self.mask
 
     def with_unit(self, *columns: str) -> tuple[str, ...]:
@@ -49,40 +50,6 @@ class Scope:
 
     def block(self, lines: Line | Lines, first: int = 0, **extras: Any) -> Block:
         return block_of(lines, first, self.pixel_size, unit=self.unit, **extras)
-
-
-def gamma_for(frame: Frame, given: Gamma | None) -> Gamma:
-    """The encoding that calipers undo: as given, or that of a camera's photo, or else 1."""
-    gamma = given or frame.gamma or 1
-    return 1 if gamma == 1 else gamma  # not 1.0 in a row
-
-
-def with_camera(frame: Frame, options: dict[str, Any]) -> dict[str, Any]:
-    """The options, with their camera fitted to a frame that was stretched."""
-    if options.get("camera") is None or frame.stretch == (1, 1):
-        return options
-    return options | {"camera": for_stretched(options["camera"], frame.stretch, frame.pixels.shape)}
-
-
-def _rectangle(roi: tuple[int, ...], width: int, height: int) -> Array:
-    x, y, w, h = roi
-    if min(x, y) < 0 or x + w > width or y + h > height:
-        raise ValueError(f"the region {x},{y},{w},{h} reaches outside the {width} x {height} image")
-    region = np.zeros((height, width), bool)
-    region[y : y + h, x : x + w] = True
-    return region
-
-
-def _polygon(roi: tuple[int, ...], width: int, height: int) -> Array:
-    """With its outline. A corner may lie at the width or the height, as a rectangle's does."""
-    import cv2
-
-    corners = np.reshape(roi, (-1, 2))
-    for x, y in corners:
-        if not (0 <= x <= width and 0 <= y <= height):
-            raise ValueError(f"the region's corner {x},{y} lies outside the {width} x {height} image")
-    region: Any = np.zeros((height, width), np.uint8)
-    return np.asarray(cv2.fillPoly(region, [corners.astype(np.int32)], (1,))).view(bool)
 
 
 @dataclass(frozen=True)
@@ -130,13 +97,15 @@ class MeasureJob:
         return *first, *OF_FLAWS, *(FWHM if self.width else ()), *(OF_SERIES if self.all else ()), "gamma"
 
     def measure(self, frame: Frame) -> Any:
-        image, options = frame.pixels, with_camera(frame, self.options)
-        options = options | {"gamma": gamma_for(frame, options.get("gamma"))}
+        image, options = frame.pixels, for_calipers(frame, self.options)
         caliper = getattr(cvfit, f"measure_{'width' if self.width else 'edge'}{'s' if self.all else ''}")
         return caliper(image, self.start, self.end, mask=self.scope.mask_for(image), **options)
 
     def __call__(self, frame: Frame) -> Finding:
-        found, size, gamma = self.measure(frame), self.scope.pixel_size, gamma_for(frame, self.options.get("gamma"))
+        return self.finding(self.measure(frame), frame)
+
+    def finding(self, found: Any, frame: Frame) -> Finding:
+        size, gamma = self.scope.pixel_size, gamma_for(frame, self.options.get("gamma"))
         if not self.all:
             return Finding([self.scope.block(found, gamma=gamma, **measured(found, size))], drawn=found)
         blocks, pitches = [], zip(found.pitch * size, found.pitch_std * size, found.pitch_dof, strict=True)

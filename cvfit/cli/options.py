@@ -97,6 +97,13 @@ def word_or_count(word: str, least: int) -> Callable[[str], int | str]:
     return parse
 
 
+def board(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,3})\s*[xX×*, ]\s*(\d{1,3})", text.strip())
+    if not match or min(int(match[1]), int(match[2])) < 3:
+        raise BadParameter(f"expected the inner corners along each side, from 3 to 999, such as 9x6, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
 def _gamma(text: str) -> float | str:
     return "srgb" if text.lower() == "srgb" else above_zero(text)
 
@@ -131,7 +138,7 @@ CameraFile = Annotated[
     Path | None,
     Option(
         metavar="FILE",
-        help="A calibration by OpenCV or ROS, or as JSON or .npz. Results are then in undistorted coordinates.",
+        help="From cvfit calibrate, which also gives the unit, or from OpenCV or ROS. Results are undistorted.",
         rich_help_panel=INPUT,
     ),
 ]

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from cvfit.batch.columns import MEASURED, NUMBERS, STANDARD, column
+from cvfit.batch.columns import MEASURED, NUMBERS, OF_POSES, STANDARD, column
 from cvfit.batch.findings import csv_header, csv_rows, printable, with_source
 from cvfit.batch.work import Done
 from cvfit.cli.messages import shown
 from cvfit.geometry.estimate import Estimate
 
-_OF_THE_LINE = STANDARD | MEASURED  # A recipe's table shows its checks instead.
+_OF_THE_LINE = {*STANDARD, *MEASURED, *OF_POSES}  # A recipe's table shows its checks instead.
 
 
 def layout_for(wanted: str | None) -> str:

@@ -23,7 +23,7 @@ def undistorted(picture: Picture, camera: Camera) -> Picture:
     if not picture.span:
         return picture
     height, width = picture.pixels.shape[:2]
-    key = camera.matrix.tobytes(), camera.distortion.tobytes(), camera.model
+    key = camera.matrix.tobytes(), camera.distortion.tobytes(), camera.model, camera._view.tobytes()
     origin, x, y = _sources(key, picture.origin, (width, height), picture.shape)
     pixels = np.full((*x.shape, picture.pixels.shape[2]), np.nan, np.result_type(picture.pixels, np.float32))
     for top, left in itertools.product(range(0, len(x), _TILE), range(0, x.shape[1], _TILE)):
@@ -44,11 +44,11 @@ def _resample(picture: Picture, x: Array, y: Array, out: Array) -> None:
 
 @functools.lru_cache(maxsize=1)  # A video or a folder has one camera.
 def _sources(
-    key: tuple[bytes, bytes, str], corner: tuple[int, int], size: tuple[int, int], shape: tuple[int, int]
+    key: tuple[bytes, bytes, str, bytes], corner: tuple[int, int], size: tuple[int, int], shape: tuple[int, int]
 ) -> tuple[tuple[int, int], Array, Array]:
     """The undistorted picture's origin, and where each of its pixels comes from. Where it cannot be used, outside."""
-    matrix, distortion, model = np.frombuffer(key[0]).reshape(3, 3), np.frombuffer(key[1]), key[2]
-    lens = up_to_stretch(lens_of(matrix, distortion, model == "fisheye"), _MOST_STRETCH)
+    matrix, view = (np.frombuffer(part).reshape(3, 3) for part in (key[0], key[3]))
+    lens = up_to_stretch(lens_of(matrix, np.frombuffer(key[1]), key[2] == "fisheye", view), _MOST_STRETCH)
     low, high = _bounds(lens, corner, size, np.array(shape[::-1]))
     across, down = (np.arange(low[axis], high[axis] + 1.0) for axis in (0, 1))
     x, y = np.empty((2, len(down), len(across)), np.float32)

@@ -12,6 +12,7 @@ import numpy as np
 import yaml
 
 from cvfit.core.compiled import Array
+from cvfit.geometry.plane import Plane
 
 MOST_BYTES = 1 << 24  # OpenCV's sample also stores every corner of every view.
 _MOST_NUMBERS = 14  # in any entry that is used
@@ -28,13 +29,14 @@ _DISTORTION = (
     "dist",
     "d",
 )
+_PLANE = ("planeview", "planepixelsize", "planeunit")
 _MODELS = dict.fromkeys(["equidistant", "equi", "fisheye", "opencvfisheye", "kannalabrandt"], "fisheye")
 _MODELS |= dict.fromkeys(["pinhole", "plumbbob", "rationalpolynomial", "radtan", "opencv", "brownconrady"], "pinhole")
 
 _OTHER_MODELS = ("fov", "omni", "omnidirectional", "mei", "ucm", "eucm", "ds", "doublesphere", "division")
 
 
-def camera_arguments(path: str | os.PathLike[str]) -> tuple[Array, Array, Any, str]:
+def camera_arguments(path: str | os.PathLike[str]) -> tuple[Array, Array, Any, str, Plane | None]:
     """Those of `Camera`."""
     with open(path, "rb") as file:  # noqa: PTH123
         data = file.read(MOST_BYTES + 1)
@@ -50,7 +52,20 @@ def camera_arguments(path: str | os.PathLike[str]) -> tuple[Array, Array, Any, s
         raise ValueError(f"its camera matrix must have 9 numbers, not {len(matrix)}")
     model = _model(entries, distortion)
     distortion = distortion[:4] if model == "fisheye" and not distortion[4:].any() else distortion  # Drivers pad it.
-    return matrix.reshape(3, 3), distortion, _size(entries, matrix[[2, 5]]), model
+    return matrix.reshape(3, 3), distortion, _size(entries, matrix[[2, 5]]), model, _plane(entries)
+
+
+def camera_text(camera: Any, suffix: str, residual: float) -> str:
+    """A pinhole `Camera` with a plane, as OpenCV's own sample would write it in a file with this ending."""
+    import cv2
+
+    entries = {"image_width": camera.size[0], "image_height": camera.size[1], "camera_matrix": camera.matrix}
+    entries |= {"distortion_coefficients": camera.distortion[:, None], "avg_reprojection_error": residual}
+    entries |= {"plane_view": camera.plane.view, "plane_pixel_size": camera.plane.pixel_size}
+    storage = cv2.FileStorage(suffix, cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
+    for name, value in (entries | {"plane_unit": camera.plane.unit}).items():
+        storage.write(name, value)
+    return storage.releaseAndGetString()
 
 
 def _document(data: bytes) -> Any:
@@ -145,6 +160,15 @@ def _size(entries: dict[str, Any], centre: Array) -> Any:
 def _pair(entries: dict[str, Any], first: str, second: str, both: tuple[str, ...]) -> list[float] | None:
     parts = [_numbers(entries, (name,)) for name in (first, second)] if first in entries else [_numbers(entries, both)]
     return [number for part in parts if part is not None for number in part.tolist()] or None
+
+
+def _plane(entries: dict[str, Any]) -> Plane | None:
+    if not any(name in entries for name in _PLANE):
+        return None
+    view, size = (_numbers(entries, (name,)) for name in _PLANE[:2])
+    if view is None or size is None or (len(view), len(size)) != (9, 1) or _PLANE[2] not in entries:
+        raise ValueError("its measuring plane needs plane_view (9 numbers), plane_pixel_size and plane_unit")
+    return Plane(view.reshape(3, 3), size[0], entries[_PLANE[2]])
 
 
 def _model(entries: dict[str, Any], distortion: Array) -> str:

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from cvfit.core.compiled import Array, frozen
 from cvfit.core.errors import choice
 from cvfit.geometry.lenses import Lens, bend, lens_of, unbend
+from cvfit.geometry.plane import Plane
 from cvfit.geometry.points import as_floats
 
 _TERMS = {"pinhole": (4, 5, 8, 12, 14), "fisheye": (4,)}
@@ -25,12 +26,16 @@ class Camera:
     The `model` is `"pinhole"`, with 4, 5, 8, 12 or 14 of them, or `"fisheye"`, with 4. Undistorted coordinates are
     the pixels of a perfect lens with the same matrix, as in the image that `cv2.undistort` would make.
     `size` is the (width, height) that was calibrated, where known; other images are refused.
+
+    With the `plane` that `cvfit calibrate` finds, they are the pixels of a camera that faces that plane squarely.
+    Lengths times `plane.pixel_size` are then in `plane.unit`.
     """
 
     matrix: Array
     distortion: Array
     size: tuple[int, int] | None = None
     model: str = "pinhole"
+    plane: Plane | None = None
 
     def __post_init__(self) -> None:
         choice("camera model", self.model, [*_TERMS])
@@ -42,6 +47,8 @@ class Camera:
             raise ValueError(f"a {self.model} camera's distortion must be {listed} finite coefficients")
         if self.size is not None:
             object.__setattr__(self, "size", _checked_size(self.size, self.matrix[:2, 2]))
+        if not isinstance(self.plane, Plane | None):
+            raise ValueError(f"camera plane must be the plane of another Camera, not {type(self.plane).__name__}")
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Camera":
@@ -55,9 +62,13 @@ class Camera:
         except ValueError as error:
             raise ValueError(f"camera file {path}: {error}") from None
 
+    @property
+    def _view(self) -> Array:
+        return np.eye(3) if self.plane is None else self.plane.view
+
     @functools.cached_property
     def _lens(self) -> Lens:
-        return lens_of(self.matrix, self.distortion, self.model == "fisheye")
+        return lens_of(self.matrix, self.distortion, self.model == "fisheye", self._view)
 
     def undistort(self, points: Any, *, strict: bool = True) -> Array:
         """Where image points (any shape ending in 2) would lie behind a perfect lens.
@@ -78,6 +89,7 @@ class Camera:
             raise ValueError(
                 f"the lens model folds or ends at the point ({lost[0, 0]:g}, {lost[0, 1]:g}), or nearer its centre: "
                 "calibrate with views that reach there, or with fewer terms"
+                + ("" if self.plane is None else ". Or the point lies beyond the horizon of the measuring plane")
             )
         return moved
 
@@ -101,7 +113,8 @@ def for_stretched(camera: Camera, stretch: tuple[float, float], shape: tuple[int
         return camera
     scaling = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
     size = camera.size and (round(across * camera.size[0]), round(down * camera.size[1]))
-    return Camera(scaling @ camera.matrix, camera.distortion, size, camera.model)
+    plane = camera.plane and replace(camera.plane, view=camera.plane.view @ np.linalg.inv(scaling))
+    return Camera(scaling @ camera.matrix, camera.distortion, size, camera.model, plane)
 
 
 def _flat(points: Any) -> tuple[Array, tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """OpenCV's two lens models, and their inverse.
 
 OpenCV's own inverse is a fixed-point iteration that says nothing when it fails, and it ignores skew.
-Rays are (x, y) on the plane at distance 1.
+Rays are (x, y) on the plane at distance 1. With a measuring plane, undistorted pixels are those of its view.
 """
 
 import math
@@ -21,12 +21,15 @@ class Lens(NamedTuple):
     terms: tuple[float, ...]  # k1 k2 p1 p2 k3 k4 k5 k6 s1 s2 s3 s4, or a fisheye's k1 to k4 and zeros
     tilt: tuple[float, ...]  # the sensor's, as a 3x3 homography
     matrix: tuple[float, ...]  # fx, skew, cx, fy, cy
+    to_pixel: tuple[float, ...]  # the homography from rays to undistorted pixels
+    to_ray: tuple[float, ...]  # and back
+    farthest: float  # depth of the measuring plane that is used, as a multiple of the board's
     reach: float  # the rays' radius at which the model folds back on itself
     radii: Array  # of rays within that
     bent_radii: Array  # and where the radial terms put them
 
 
-def lens_of(matrix: Array, distortion: Array, fisheye: bool) -> Lens:
+def lens_of(matrix: Array, distortion: Array, fisheye: bool, view: Array) -> Lens:
     *terms, tilt_x, tilt_y = np.pad(distortion, (0, 14 - len(distortion))).tolist()
     radii = np.tan(_ANGLES)
     with np.errstate(all="ignore"):
@@ -36,13 +39,16 @@ def lens_of(matrix: Array, distortion: Array, fisheye: bool) -> Lens:
     end = int(smooth[: falls[0] + 1].argmax()) + 1 if len(falls) else len(radii)
     own = tuple(matrix.ravel()[[0, 1, 2, 4, 5]].tolist())
     reach = float(radii[end - 1]) if len(falls) else math.inf
-    return Lens(fisheye, tuple(terms), _tilt(tilt_x, tilt_y), own, reach, radii[:end], smooth[:end])
+    to_pixel, to_ray = (tuple(each.ravel().tolist()) for each in (view @ matrix, np.linalg.inv(view @ matrix)))
+    tilt = _tilt(tilt_x, tilt_y)
+    return Lens(fisheye, tuple(terms), tilt, own, to_pixel, to_ray, math.inf, reach, radii[:end], smooth[:end])
 
 
 def up_to_stretch(lens: Lens, most: float) -> Lens:
     """The lens, ending where undistorting would draw pixels out by more than this."""
     rays, taken = (np.diff(radii[:: 2 * _BLIP]) for radii in (lens.radii, lens.bent_radii))
     beyond = np.flatnonzero(rays > most * taken)
+    lens = lens._replace(farthest=math.sqrt(most))  # A plane's far pixels are drawn out by the square of their depth.
     return lens._replace(reach=float(lens.radii[_BLIP + 2 * _BLIP * beyond[0]])) if len(beyond) else lens
 
 
@@ -104,6 +110,14 @@ def _place(ray: tuple[float, float], lens: Lens, points: Array, i: int) -> None:
 
 
 @exact
+def _mapped(x: float, y: float, h: tuple[float, ...], farthest: float) -> tuple[float, float]:
+    """By a homography. NaN beyond its horizon, or beyond the `farthest` depth."""
+    depth = h[6] * x + h[7] * y + h[8]
+    depth = depth if 0 < depth <= farthest else math.nan
+    return (h[0] * x + h[1] * y + h[2]) / depth, (h[3] * x + h[4] * y + h[5]) / depth
+
+
+@exact
 def _first_gain(radius: float, lens: Lens) -> float:
     """What undoes the radial terms alone, from their table."""
     low, high = 0, len(lens.radii) - 1
@@ -118,7 +132,7 @@ def bend(points: Array, lens: Lens, beyond: float) -> Array:
     """Where undistorted pixels were taken. Those past the fold are moved onto it, and multiplied by `beyond`."""
     taken = np.empty((len(points), 2))
     for i in range(len(points)):
-        x, y = _ray(points, i, lens)
+        x, y = _mapped(points[i, 0], points[i, 1], lens.to_ray, lens.farthest)
         if x * x + y * y > lens.reach**2:
             share = beyond * lens.reach / math.sqrt(x * x + y * y)
             x, y = share * x, share * y
@@ -132,5 +146,6 @@ def unbend(points: Array, lens: Lens) -> Array:
     ideal = np.empty((len(points), 2))
     for i in range(len(points)):
         u, v = _ray(points, i, lens)
-        _place(_straightened(u, v, _first_gain(math.sqrt(u * u + v * v), lens), lens), lens, ideal, i)
+        x, y = _straightened(u, v, _first_gain(math.sqrt(u * u + v * v), lens), lens)
+        ideal[i, 0], ideal[i, 1] = _mapped(x, y, lens.to_pixel, math.inf)
     return ideal

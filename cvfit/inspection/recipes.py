@@ -1,159 +1,188 @@
-"""Recipes: named calipers, the angles and distances between them, and tolerances. See docs/measuring.md."""
+"""`Recipe`: locate a part, move the calipers with it, and judge what they measure. See docs/inspection.md."""
 
-import difflib
+import hashlib
 import math
-import tomllib
+import os
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any
 
-from cvfit.core.words import POLARITIES, SELECTIONS, STROKES
-from cvfit.io.files import open_file
+import numpy as np
 
-FORMAT = 1
-MOST_BYTES = 1 << 20
+from cvfit.calipers.caliper import GuideOutside
+from cvfit.calipers.edge import measure_edge
+from cvfit.calipers.width import measure_width, measure_widths
+from cvfit.core.errors import NoLineError
+from cvfit.geometry.camera import Camera
+from cvfit.geometry.estimate import Estimate
+from cvfit.inspection import dimensions as d
+from cvfit.inspection.dimensions import Dimension
+from cvfit.inspection.poses import Pose
+from cvfit.inspection.recipe_files import Entry, RecipeFile, read_recipe
+from cvfit.inspection.results import Check, Inspection
+from cvfit.inspection.templates import Template
+from cvfit.io.files import PathLike
+from cvfit.io.images.optics import for_calipers, with_camera
+from cvfit.io.images.read import Decoding, Frame, first_frame
 
-
-class Entry(NamedTuple):
-    kind: str  # "edge", "width", "angle" or "distance"
-    name: str
-    values: dict[str, Any]
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        if "tolerance" in self.values:
-            return self.values["nominal"] - self.values["tolerance"], self.values["nominal"] + self.values["tolerance"]
-        return self.values.get("min", -math.inf), self.values.get("max", math.inf)
-
-
-class Recipe(NamedTuple):
-    settings: dict[str, Any]
-    entries: list[Entry]  # calipers first
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e100
+_CALIPERS: dict[str, Callable[..., Any]] = {"edge": measure_edge, "width": measure_width, "count": measure_widths}
+_OF_A_CALIPER = ("search", "polarity", "select", "stroke")
+_OF_ALL_CALIPERS = ("search", "gamma", "white_level", "camera")
+_NOT_LENGTHS = {"edge": "deg", "angle": "deg", "corner": "deg", "count": ""}
+_UNKNOWN = Estimate(math.nan, math.nan)
 
 
-def _is_pair(test: Callable[[Any], bool]) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, list) and len(value) == 2 and all(map(test, value))
+@dataclass(frozen=True, eq=False, repr=False)
+class Recipe:
+    """Named calipers and checks, from a TOML file. Make one with `Recipe.read`."""
+
+    entries: list[Entry]
+    options: dict[str, Any]  # of every caliper
+    pixel_size: float = 1.0
+    unit: str | None = None
+    locate: dict[str, Any] | None = None  # that section, with a digest of the reference for its name
+    template: Template | None = field(default=None, compare=False)
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Recipe":
+        """Also reads the camera that it names, and learns the part from its reference picture.
+
+        Raises:
+            ValueError: with the file's name and the key at fault.
+        """
+        return recipe_from(read_recipe(path), {}, Decoding())
+
+    def run(self, image: Any, *, mask: Any = None) -> Inspection:
+        """Inspect the part in an image or a picture file. A part or an edge that is missing fails, and raises nothing.
+
+        Only a file says whether it is a camera's photo, whose gamma is then undone as the command does.
+        """
+        is_file = isinstance(image, str | os.PathLike)
+        return self.run_on(first_frame(image, Decoding()) if is_file else Frame(0, np.asanyarray(image)), mask)
+
+    def run_on(self, frame: Frame, mask: Any) -> Inspection:
+        try:
+            pose = None if self.template is None else self.template.locate(frame.pixels, mask=mask)
+        except NoLineError as error:
+            checks = tuple(self._unmeasured(entry, "the part was not found") for entry in self.entries)
+            return Inspection(checks, {}, missing=str(error))
+        options = for_calipers(frame, self.options) | {"mask": mask}
+        part = _Part(frame.pixels, pose, options, self.pixel_size)
+        checks = tuple(self._check(entry, part) for entry in self.entries)
+        return Inspection(checks, part.lines, pose, camera=options.get("camera"))
+
+    def _check(self, entry: Entry, part: "_Part") -> Check:
+        try:
+            estimate, mark = part.measure(entry)
+        except NoLineError as error:
+            return self._unmeasured(entry, str(error))
+        scale = 1.0 if entry.kind in _NOT_LENGTHS else self.pixel_size
+        # Judged as they are printed, so that no row contradicts its verdict.
+        value, std = (float(f"{number * scale:.8g}") for number in (estimate.value, estimate.std))
+        return self._unmeasured(entry, "")._replace(estimate=Estimate(value, std, estimate.dof), mark=mark)
+
+    def _unmeasured(self, entry: Entry, problem: str) -> Check:
+        unit, of = _NOT_LENGTHS.get(entry.kind, self.unit or "px"), entry.values.get("of", entry.name)
+        return Check(entry.name, entry.kind, _UNKNOWN, unit, entry.limits, problem, of)
+
+    def __repr__(self) -> str:
+        return f"Recipe({', '.join(f'{entry.kind}.{entry.name}' for entry in self.entries)})"
 
 
-def _one_of(*words: str) -> tuple[str, Callable[[Any], bool]]:
-    return f"one of {', '.join(words)}", lambda value: value in words
+class _Part:
+    """One picture's measurements so far. Later entries name earlier ones."""
+
+    def __init__(self, image: Any, pose: Pose | None, options: dict[str, Any], pixel_size: float) -> None:
+        self.image, self.pose, self.options, self.pixel_size = image, pose, options, pixel_size
+        self.lines, self.corners, self.cut_off = dict[str, Any](), dict[str, d.Corner](), set[str]()
+
+    def measure(self, entry: Entry) -> Dimension:
+        if entry.kind in _CALIPERS:
+            self._apply_caliper(entry)
+        named = [self._found(name) for name in entry.names or [entry.name]]
+        match entry.kind:
+            case "edge":
+                return Dimension(_angle_on_part(named[0], self.pose, entry.limits))
+            case "width":
+                if math.isnan(named[0].width) and any(map(math.isfinite, entry.limits)):
+                    raise NoLineError("the stripe is too thin for its blur to show a width")
+                return Dimension(Estimate(named[0].width, named[0].width_std, named[0].width_dof))
+            case "count":
+                return Dimension(Estimate(len(named[0]), 0.0))
+            case "angle":
+                return d.angle_between(*named)
+            case "corner":
+                self.corners[entry.name] = d.corner_of(*named)
+                return d.corner_angle(self.corners[entry.name])
+            case "distance":
+                return d.distance(*named)
+            case "straightness":
+                if entry.names[0] in self.cut_off:
+                    raise NoLineError("some of its edge lies outside the picture")
+                return d.straightness(*named)
+            case _:
+                return d.pitch(named[0], (entry.limits[0] / self.pixel_size, entry.limits[1] / self.pixel_size))
+
+    def _found(self, name: str) -> Any:
+        found = self.corners.get(name, self.lines.get(name))
+        if found is None or isinstance(found, NoLineError):
+            raise NoLineError(f"{name} was not found")
+        return found
+
+    def _apply_caliper(self, entry: Entry) -> None:
+        guide = np.array([entry.values["from"], entry.values["to"]], float)
+        guide = guide if self.pose is None else self.pose.apply(guide)
+        if not ((guide > -1) & (guide < np.shape(self.image)[1::-1])).all():
+            self.cut_off.add(entry.name)
+        own = {key: entry.values[key] for key in _OF_A_CALIPER if key in entry.values}
+        try:
+            self.lines[entry.name] = _CALIPERS[entry.kind](self.image, *guide, **self.options | own)
+        except NoLineError as error:
+            self.lines[entry.name] = error
+            raise
+        except ValueError as error:
+            if self.pose is not None and (isinstance(error, GuideOutside) or np.isnan(guide).any()):
+                raise NoLineError("its guide lies outside the picture") from None
+            raise ValueError(f"{entry.kind}.{entry.name}: {error}") from None
 
 
-_NUMBER, _TEXT = (
-    ("a number", _is_number),
-    ("text in quotes", lambda value: isinstance(value, str) and bool(value.strip())),
-)
-_SIZE = ("a number above 0", lambda value: _is_number(value) and value > 0)
-_POINT = ("a point such as [120, 80.5]", _is_pair(_is_number))
-_LIMITS = {"min": _NUMBER, "max": _NUMBER, "nominal": _NUMBER, "tolerance": _SIZE}
-_GUIDE = {"from": _POINT, "to": _POINT, "search": _SIZE}
-_BETWEEN = {"between": ('two names such as ["top", "left"]', _is_pair(_TEXT[1]))} | _LIMITS
-_KINDS = {
-    "edge": _GUIDE
-    | _LIMITS
-    | {
-        "polarity": _one_of(*POLARITIES),
-        "select": _one_of(*SELECTIONS),
-    },
-    "width": _GUIDE | _LIMITS | {"stroke": _one_of(*STROKES)},
-    "angle": _BETWEEN,
-    "distance": _BETWEEN,
-}
-_SETTINGS = {
-    "format": (
-        f"the number {FORMAT} (a higher one needs a newer cvfit)",
-        lambda value: type(value) is int and value == FORMAT,
-    ),
-    "pixel_size": _SIZE,
-    "unit": _TEXT,
-    "gamma": ('a number up to 10, or "srgb"', lambda value: value == "srgb" or (_SIZE[1](value) and value <= 10)),
-    "white_level": _SIZE,
-    "camera": _TEXT,
-}
+def _angle_on_part(line: Any, pose: Pose | None, limits: tuple[float, float]) -> Estimate:
+    """As the edge would lie in the reference. Against limits about 90, -89.9 is 90.1."""
+    angle, middle = line.angle - (0.0 if pose is None else pose.angle), sum(limits) / 2
+    angle += 180 * math.floor(((middle if math.isfinite(middle) else 0.0) - angle) / 180 + 0.5)
+    return Estimate(angle, line.angle_std, line.dof)
 
 
-def read_recipe(path: Path) -> Recipe:
-    with open_file(path) as file:
-        data = file.read(MOST_BYTES + 1)
+def recipe_from(file: RecipeFile, flags: dict[str, Any], decoding: Decoding) -> Recipe:
+    """`flags` take the place of the file's settings. Their camera is a `Camera`."""
     try:
-        if len(data) > MOST_BYTES:
-            raise ValueError(f"a recipe may have at most {MOST_BYTES >> 20} MB")
-        recipe = _parsed(tomllib.loads(data.decode("utf-8-sig")))
-    except UnicodeError:
-        raise ValueError(f"{path}: a recipe must be saved as UTF-8 text") from None
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path}: {error}") from None
-    if "camera" in recipe.settings:
-        recipe.settings["camera"] = path.parent / recipe.settings["camera"]
-    return recipe
+        settings = file.settings | flags
+        if isinstance(settings.get("camera"), Path):
+            settings["camera"] = Camera.read(settings["camera"])
+        options = {"camera": None} | {name: settings[name] for name in _OF_ALL_CALIPERS if name in settings}
+        learnt = _learnt(settings["locate"], options, decoding) if "locate" in settings else ()
+        return Recipe(file.entries, options, *_scale(settings, options["camera"]), *learnt)
+    except ValueError as error:
+        raise ValueError(f"{file.path}: {error}") from None
 
 
-def _fail(key: str, problem: str) -> NoReturn:
-    raise ValueError(f"{key} {problem}")
+def _scale(settings: dict[str, Any], camera: Camera | None) -> tuple[float, str | None]:
+    unit = settings.get("unit")
+    if camera is not None and camera.plane is not None:
+        if unit not in (None, camera.plane.unit):
+            raise ValueError(f"its unit is {unit}, but the camera was calibrated in {camera.plane.unit}")
+        return camera.plane.pixel_size, camera.plane.unit
+    if unit is not None and "pixel_size" not in settings:
+        raise ValueError("unit needs a pixel_size, or a camera from cvfit calibrate")
+    return settings.get("pixel_size", 1.0), unit
 
 
-def _suggestion(word: str, known: Any) -> str:
-    close = difflib.get_close_matches(word, list(known), 1)
-    return f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
-
-
-def _plain(word: str) -> str:
-    return word.strip().lower().replace("-", "_").replace(" ", "_")
-
-
-def _checked(table: dict[str, Any], rules: dict[str, Any], prefix: str) -> dict[str, Any]:
-    """Keys and fixed words may be in any letter case."""
-    values = {}
-    for given, value in table.items():
-        key = _plain(given)
-        if key not in rules or key in values:
-            _fail(
-                prefix + given, "is given twice" if key in values else f"is not a known key; {_suggestion(key, rules)}"
-            )
-        values[key] = _plain(value) if isinstance(value, str) and rules[key] is not _TEXT else value
-        if not rules[key][1](values[key]):
-            _fail(prefix + given, f"must be {rules[key][0]}, not {value!r}")
-    return values
-
-
-def _parsed(document: dict[str, Any]) -> Recipe:
-    sections = {
-        kind: ("sections such as [" + kind + ".name]", lambda value: isinstance(value, dict)) for kind in _KINDS
-    }
-    settings, entries = _checked(document, _SETTINGS | sections, ""), dict[str, Entry]()
-    if ("pixel_size" in settings) != ("unit" in settings):
-        _fail("pixel_size and unit", "go together")
-    for kind, rules in _KINDS.items():
-        for name, table in settings.pop(kind, {}).items():
-            if not isinstance(table, dict):
-                _fail(f"{kind}.{name}", f"must be inside a named section such as [{kind}.top]")
-            if name in entries:
-                _fail(f"{kind}.{name}", f"has the same name as {entries[name].kind}.{name}")
-            entries[name] = Entry(kind, name, _checked(table, rules, f"{kind}.{name}."))
-            _check_entry(entries[name], entries)
-    if not entries:
-        _fail("the recipe", "has no [edge.NAME] or [width.NAME]")
-    return Recipe(settings, list(entries.values()))
-
-
-def _check_entry(entry: Entry, earlier: dict[str, Entry]) -> None:
-    key, values = f"{entry.kind}.{entry.name}", entry.values
-    for needed in ("from", "to") if entry.kind in ("edge", "width") else ("between",):
-        if needed not in values:
-            _fail(f"{key}.{needed}", "is missing")
-    calipers = [name for name, other in earlier.items() if other.kind in ("edge", "width")]
-    for name in values.get("between", ()):
-        if name not in calipers:
-            _fail(f"{key}.between", f"names {name!r}, which is no edge or width; {_suggestion(name, calipers)}")
-    if "between" in values and len(set(values["between"])) == 1:
-        _fail(f"{key}.between", "names the same caliper twice")
-    if "from" in values and math.dist(values["from"], values["to"]) < 8:
-        _fail(f"{key}.to", "must be at least 8 px from its from")
-    if ("nominal" in values) != ("tolerance" in values) or ("nominal" in values and values.keys() & {"min", "max"}):
-        _fail(key, "takes either nominal with tolerance, or min and max")
-    if entry.limits[0] > entry.limits[1]:
-        _fail(f"{key}.min", "is above its max")
+def _learnt(locate: dict[str, Any], options: dict[str, Any], decoding: Decoding) -> tuple[dict[str, Any], Template]:
+    others = {key: value for key, value in locate.items() if key != "reference"}
+    try:
+        frame = first_frame(locate["reference"], decoding)
+        template = Template(frame.pixels, camera=with_camera(frame, options)["camera"], **others)
+    except ValueError as error:
+        raise ValueError(f"locate: {error}") from None
+    return others | {"reference": hashlib.sha256(frame.pixels.tobytes()).hexdigest()[:16]}, template

@@ -9,17 +9,21 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ImageFont
 
-from cvfit.overlay.shapes import Scene, Shape
+from cvfit.overlay.shapes import WHITE, Colour, Entry, Scene, Shape
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+_ROWS_ASIDE = (0, 1, -1, 2, -2, 3, -3)
 
 
 class Text(NamedTuple):
     x: float  # its left end and middle height, in output pixels
     y: float
     text: str
+    colour: Colour
 
 
 class Legend(NamedTuple):
-    boxes: list[tuple[float, float, float, float]]  # left, top, right, bottom
+    boxes: list[Box]
     texts: list[Text]
     samples: list[Shape]  # in output pixels
     font_size: int
@@ -38,15 +42,18 @@ def legend_of(scene: Scene) -> Legend:
     size = round(max(min(13 * view.unit, width / 26, height / 16), 8))
     pitch, indent, columns = 1.35 * size, 2.4 * size, max(int(1.8 * width / size) - 7, 12)
     rows = [
-        (entry if k == 0 else entry._replace(kind=""), text)
+        (entry if k == 0 else Entry("", colour=_ink(entry)), text)
         for entry in scene.legend
         for k, text in enumerate(textwrap.wrap(entry.text, min(columns, 70), max_lines=4))
     ]
     legend = Legend([], [], [], size)
-    for place, name in scene.tags:
-        x, y = (place - (view.left, view.top)) * view.scale + size
-        legend.boxes.append((x - 0.3 * size, y - pitch / 2, x + font(size).getlength(name) + 0.3 * size, y + pitch / 2))
-        legend.texts.append(Text(x, y, name))
+    for place, name, colour in scene.tags:
+        x, y = (place - (view.left, view.top)) * view.scale
+        if 0 <= x <= width and 0 <= y <= height:
+            left, top = x + 0.7 * size, y + size - pitch / 2
+            wanted = left, top, left + font(size).getlength(name) + 0.6 * size, top + pitch
+            legend.boxes.append(own := _free_place(legend.boxes, wanted, view.size))
+            legend.texts.append(Text(own[0] + 0.3 * size, own[1] + pitch / 2, name, colour))
     if not rows or min(width, height) < 64:
         return legend
     box = max(font(size).getlength(text) for _, text in rows) + indent + 0.6 * size, len(rows) * pitch + 0.5 * size
@@ -54,7 +61,7 @@ def legend_of(scene: Scene) -> Legend:
     legend.boxes.append((left, top, left + box[0], top + box[1]))
     for k, (entry, text) in enumerate(rows):
         y = top + 0.25 * size + (k + 0.5) * pitch
-        legend.texts.append(Text(left + indent, y, text))
+        legend.texts.append(Text(left + indent, y, text, _ink(entry)))
         if entry.kind in ("path", "dashed"):
             path = np.array([[(left + 0.4 * size, y), (left + 2 * size, y)]])
             legend.samples.append(Shape("path", path, entry.colour, 1.5, "", entry.kind.replace("path", ""), False))
@@ -63,6 +70,20 @@ def legend_of(scene: Scene) -> Legend:
                 Shape(entry.kind, np.array([(left + 1.2 * size, y)]), entry.colour, 2.5, "", "", False)
             )
     return legend
+
+
+def _ink(entry: Entry) -> Colour:
+    return WHITE if entry.kind else entry.colour
+
+
+def _free_place(taken: list[Box], box: Box, size: tuple[int, int]) -> Box:
+    """Inside the picture, and moved by whole rows to the nearest place where it covers no other."""
+    width, height = box[2] - box[0], box[3] - box[1]
+    left = max(min(box[0], size[0] - width), 0)
+    tops = [max(min(box[1] + rows * height, size[1] - height), 0) for rows in _ROWS_ASIDE]
+    beside = [other for other in taken if other[0] < left + width and left < other[2]]
+    top = min(tops, key=lambda top: sum(other[1] + 1 < top + height and top + 1 < other[3] for other in beside))
+    return left, top, left + width, top + height
 
 
 def _emptiest_corner(scene: Scene, width: float, height: float) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import patheffects
+from matplotlib import patheffects, rcParams
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -107,12 +107,23 @@ def _colour(colour: s.Colour, on_image: bool) -> tuple[float, float, float]:
     return rgb(colour if on_image else {s.WHITE: (110, 110, 110), s.YELLOW: (0, 114, 178)}.get(colour, colour))
 
 
+def _ink(colour: s.Colour) -> Any:
+    """Of text on paper."""
+    return rcParams["text.color"] if colour == s.WHITE else rgb(s.RED)
+
+
 def _show(ax: "Axes", scene: Scene, on_image: bool) -> None:
     for order, shape in enumerate(scene.shapes):
         _add(ax, shape, on_image, 2 + order / len(scene.shapes))
-    for place, name in scene.tags:
+    for place, name, colour in scene.tags:
         ax.annotate(
-            plain(name), tuple(place), (6, -12), textcoords="offset points", backgroundcolor="white", size="small"
+            plain(name),
+            tuple(place),
+            (6, -12),
+            textcoords="offset points",
+            backgroundcolor="white",
+            size="small",
+            color=_ink(colour),
         )
     markers, lines = {"dot": "o", "cross": "x"}, {"path": "-", "dashed": "--"}
     handles = [
@@ -127,11 +138,15 @@ def _show(ax: "Axes", scene: Scene, on_image: bool) -> None:
         )
         for text, kind, colour in scene.legend
     ]
+    style: Any = {
+        "fontsize": "small",
+        "labelcolor": [_ink(s.WHITE if kind else colour) for _, kind, colour in scene.legend],
+    }
     if handles and on_image:
-        ax.legend(handles=handles, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
+        ax.legend(handles=handles, **style, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     elif handles:
         crowded = sum(len(shape.places) for shape in scene.shapes) > 3000  # Finding the best place is slow.
-        ax.legend(handles=handles, fontsize="small", loc="upper left" if crowded else "best")
+        ax.legend(handles=handles, **style, loc="upper left" if crowded else "best")
 
 
 def _add(ax: "Axes", shape: Shape, on_image: bool, order: float) -> None:

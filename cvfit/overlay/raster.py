@@ -10,7 +10,7 @@ from cvfit.core.compiled import Array
 from cvfit.overlay.backdrop import backdrop, drawable
 from cvfit.overlay.legend import Legend, font, legend_of
 from cvfit.overlay.scene import Style, scene_of, style_of
-from cvfit.overlay.shapes import HALO, WHITE, Colour, Scene, Shape
+from cvfit.overlay.shapes import HALO, Colour, Scene, Shape
 from cvfit.overlay.subjects import subjects_of, view_of
 
 _SHIFT = 6  # bits of a pixel
@@ -32,8 +32,8 @@ def draw(
     """A new 8-bit colour picture: the image with its lines, points and residuals.
 
     Args:
-        result: a `Line`, `Lines` or `Features`; a list of results, or a dict that names them; or
-            the `NoLineError` of a refusal.
+        result: a `Line`, `Lines` or `Features`; a list of results, or a dict that names them; what a `Recipe`
+            found; or the `NoLineError` of a refusal.
         points: those that were fitted. Detected and measured lines bring their own.
         inliers: the mask or labels that RANSAC returned for them.
         residuals: draw each from its point to the line: perpendicular for TLS, vertical for OLS.
@@ -141,9 +141,9 @@ def _paint_legend(canvas: Array, legend: Legend, unit: float) -> None:
         left, top, right, bottom = (max(round(value), 0) for value in box)
         if (part := canvas[top:bottom, left:right]).size:
             sheet = Image.fromarray(part // 4)
-            for x, y, text in legend.texts:
+            for x, y, text, colour in legend.texts:
                 if top <= y < bottom and left <= x < right:
-                    ImageDraw.Draw(sheet).text((x - left, y - top), text, WHITE, font(legend.font_size), "lm")
+                    ImageDraw.Draw(sheet).text((x - left, y - top), text, colour, font(legend.font_size), "lm")
             part[:] = np.asarray(sheet)
     for sample in legend.samples:
         _paint(canvas, sample, unit)

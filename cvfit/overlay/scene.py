@@ -13,7 +13,8 @@ from cvfit.geometry.estimate import Estimate, coverage_factor
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.overlay import shapes as s
-from cvfit.overlay.shapes import Entry, Scene, Shape, View
+from cvfit.overlay.checks import check_legend, check_shapes, check_tags, line_colours
+from cvfit.overlay.shapes import Entry, Scene, Shape, Tag, View
 from cvfit.overlay.subjects import Fit, Subjects, band_outline, own_fits
 
 _FEW, _SOME = 3, 150  # lines of a crowd whose points are shown: always; in a zoomed view
@@ -53,16 +54,17 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
     for (name, line), (_, (colour, dash)) in zip(subjects.named, styles, strict=True):
         text = f"{name or line.method.upper()}  {caption(line, style)}"
         shapes += _line_shapes(line, colour, dash, text)
-        if not subjects.notes:
-            legend.append(Entry(text, dash or "path", colour))
+        legend.append(Entry(text, dash or "path", colour))
     tags = [
-        (in_image(line.endpoints.mean(axis=0), line.camera), name)
+        Tag(in_image(line.endpoints.mean(axis=0), line.camera), name)
         for name, line in subjects.named
         if name and subjects.searches
     ]
-    keys = _notes(subjects, fits, factor)
-    if subjects.notes:  # They take the room of what the marks' colours mean.
-        keys = [*map(Entry, subjects.notes), *(entry for entry in keys if not entry.kind)]
+    notes, keys = list(map(Entry, subjects.notes)), _notes(subjects, fits, factor)
+    for result in subjects.inspections:
+        shapes, tags, notes = shapes + check_shapes(result), tags + check_tags(result), notes + check_legend(result)
+    if notes or subjects.inspections:  # They take the room of the lines' numbers, and of what the marks' colours mean.
+        return Scene(view, shapes, notes + [entry for entry in keys if not entry.kind], tags)
     return Scene(view, shapes, legend[:8] + keys, tags)
 
 
@@ -84,9 +86,11 @@ def _shows(line: Line, part: Line) -> bool:
 def _line_styles(subjects: Subjects) -> list[tuple[Line, tuple[s.Colour, str]]]:
     """TLS is solid and OLS dashed. Further fits to the same data take further colours."""
     styles, seen = [], {"tls": 0, "ols": 0}
+    judged = [pair for result in subjects.inspections for pair in line_colours(result)]
     for _, line in subjects.named:
         colours = (s.ORANGE, s.YELLOW, s.WHITE) if line.method == "tls" else (s.GREEN, s.WHITE, s.YELLOW)
-        styles.append((line, (colours[seen[line.method] % 3], "dashed" if line.method == "ols" else "")))
+        colour = next((colour for other, colour in judged if other is line), colours[seen[line.method] % 3])
+        styles.append((line, (colour, "dashed" if line.method == "ols" else "")))
         seen[line.method] += not subjects.searches
     return styles
 

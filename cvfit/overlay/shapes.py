@@ -9,6 +9,7 @@ Colour = tuple[int, int, int]
 # After Okabe and Ito, for colour-blind readers. What shares a picture also differs in dash or marker.
 ORANGE, SKY, GREEN, YELLOW, PINK = (255, 150, 0), (86, 180, 233), (0, 190, 140), (240, 228, 66), (214, 60, 140)
 WHITE, HALO = (255, 255, 255), (20, 20, 20)
+RED, PALE_RED = (235, 30, 30), (255, 90, 90)  # for what fails: its marks, and its text on a dark box
 CYCLE = (ORANGE, SKY, GREEN, YELLOW, PINK)
 
 LAYERS = ("lines", "points", "residuals", "guides")
@@ -47,10 +48,18 @@ class View(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A row of the legend. `kind` is a shape's kind, "dashed", or "" for text alone."""
+    """A row of the legend. `kind` is a shape's kind, "dashed", or "" for text alone, which then has the colour."""
 
     text: str
     kind: str = ""
+    colour: Colour = WHITE
+
+
+class Tag(NamedTuple):
+    """Text beside a place in the image."""
+
+    place: Array
+    text: str
     colour: Colour = WHITE
 
 
@@ -58,4 +67,4 @@ class Scene(NamedTuple):
     view: View
     shapes: list[Shape]
     legend: list[Entry]
-    tags: list[tuple[Array, str]]  # names written beside their lines
+    tags: list[Tag]

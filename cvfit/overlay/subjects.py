@@ -14,6 +14,8 @@ from cvfit.geometry.camera import in_image
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.points import Features, as_points, finite_rows
+from cvfit.inspection.results import Inspection
+from cvfit.overlay.checks import check_shapes, lines_of
 from cvfit.overlay.shapes import View
 
 _ZOOMED_SIZE, _LARGEST_ZOOMED_SIZE = 1000, 2000  # output pixels
@@ -35,6 +37,7 @@ class Subjects(NamedTuple):
     refusals: list[str]
     notes: list[str]
     gaps: list[float]  # between the neighbours of a series
+    inspections: list[Inspection]
 
     @property
     def shares_points(self) -> bool:
@@ -57,9 +60,11 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
     _, given, finite = finite_rows(given)  # RANSAC lets such rows keep their places, but they cannot be drawn.
     labels = labels if finite is None else labels[finite]
 
-    found = Subjects([], [], [], given[labels < 0], [], [], [], [])
+    found = Subjects([], [], [], given[labels < 0], [], [], [], [], [])
     for name, item in items:
-        if isinstance(item, str) and name:
+        if isinstance(item, Inspection):
+            _add_inspection(found, item)
+        elif isinstance(item, str) and name:
             found.notes.append(f"{name}: {item}")
         elif isinstance(item, NoLineError):
             found.refusals.append(f"{name}: {item}" if name else str(item))
@@ -82,10 +87,21 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
                 found.named.append((str(name), item))
                 found.fits.extend(own_fits(item) if points is None else [Fit(item, given[labels >= 0], given[:0])])
         else:
-            raise ValueError(f"result must be a Line, Lines, Features or a list of them, not {type(item).__name__}")
+            raise ValueError(
+                f"result must be a Line, Lines, Features, an Inspection or a list of them, not {type(item).__name__}"
+            )
         if isinstance(item, NoLineError | Measurement | Measurements) and item.search is not None:
             found.searches.append(item.search)
     return found if found.fits else found._replace(loose=given)
+
+
+def _add_inspection(found: Subjects, result: Inspection) -> None:
+    """Its checks bring their own tags and legend."""
+    lines = [line for name in result.lines for line in lines_of(result, name)]
+    found.inspections.append(result)
+    found.named.extend(("", line) for line in lines)
+    found.fits.extend(fit for line in lines for fit in own_fits(line))
+    found.searches.extend(item.search for item in result.lines.values() if item.search is not None)
 
 
 def own_fits(line: Line) -> list[Fit]:
@@ -108,6 +124,7 @@ def extent_of(subjects: Subjects) -> Array:
     parts = [in_image(fit.line.endpoints, fit.line.camera) for fit in subjects.fits]
     parts += [in_image(crowd.endpoints.reshape(-1, 2), crowd.camera) for crowd in subjects.crowds]
     parts += [in_image(band_outline(search), search.camera) for search in subjects.searches]
+    parts += [shape.places.reshape(-1, 2) for result in subjects.inspections for shape in check_shapes(result)]
     return np.concatenate([np.empty((0, 2)), *parts])
 
 

@@ -97,6 +97,8 @@ def _legend(legend: Legend, unit: float) -> str:
             f'<rect x="{left:g}" y="{top:g}" width="{right - left:g}" height="{bottom - top:g}"'
             ' fill="#000" opacity=".75"/>'
         )
-    for x, y, text in legend.texts:
-        parts.append(f'<text x="{x:g}" y="{y:g}" fill="#fff" dominant-baseline="central">{_text(text)}</text>')
+    for x, y, text, colour in legend.texts:
+        parts.append(
+            f'<text x="{x:g}" y="{y:g}" fill="{_hex(colour)}" dominant-baseline="central">{_text(text)}</text>'
+        )
     return "".join([*parts, *(_group(sample, unit) for sample in legend.samples), "</g>"])

@@ -65,8 +65,13 @@ def read_image(path: PathLike, *, linear: bool = False, stretch: bool = True, ma
     Raises:
         ValueError: the file is missing, truncated, not a picture, or over `max_pixels`.
     """
-    with contextlib.closing(numbered_frames(path, range(1), as_decoding(max_pixels, linear, stretch))) as frames:
-        return _handed_over(path, False, next(frames))  # type: ignore[no-any-return]
+    frame = first_frame(path, as_decoding(max_pixels, linear, stretch))
+    return _handed_over(path, False, frame)  # type: ignore[no-any-return]
+
+
+def first_frame(path: PathLike, decoding: Decoding) -> Frame:
+    with contextlib.closing(numbered_frames(path, range(1), decoding)) as frames:
+        return next(frames)
 
 
 def read_frames(

@@ -1,0 +1,62 @@
+"""The job of `cvfit measure --track`."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from cvfit.batch.columns import NUMBERS, OF_TRACKS
+from cvfit.batch.findings import Finding, Stored
+from cvfit.batch.work import ERROR, InOrder
+from cvfit.cli.jobs import MeasureJob
+from cvfit.core.errors import NoLineError
+from cvfit.inspection.tracking import Look, Track
+from cvfit.io.images.optics import for_calipers
+from cvfit.io.images.read import Frame
+
+
+@dataclasses.dataclass(frozen=True)
+class TrackJob(MeasureJob, InOrder):
+    @property
+    def extra_columns(self) -> tuple[str, ...]:
+        return *super().extra_columns, *OF_TRACKS
+
+    def after(self, earlier: Iterable[Stored]) -> "_Follower":
+        return _Follower(self, [stored.cells() for stored in earlier if stored.status != ERROR])
+
+
+class _Follower:
+    """Through one sequence. It learns only what a row holds, as rounded there, so a resumed run does the same."""
+
+    def __init__(self, job: TrackJob, earlier: list[list[dict[str, str]]]) -> None:
+        self.job, self.earlier = job, earlier
+        self.track: Track | None = None
+
+    def __call__(self, frame: Frame) -> Finding:
+        job, options = self.job, for_calipers(frame, self.job.options) | {"mask": self.job.scope.mask_for(frame.pixels)}
+        track = self.track = self.track or self._replayed(options.get("camera"))
+        try:
+            line = track.follow(frame.pixels, job.width, options) if track.has_begun else job.measure(frame)
+        except NoLineError:
+            track.skip()
+            raise
+        (block,) = job.finding(line, frame).blocks
+        shift, turn = self._note(track, dict(zip(NUMBERS, block.numbers[0], strict=True)) | dict(block.extras))
+        own = {"shift": float(f"{round(shift, 4) * job.scope.pixel_size:z.8g}"), "turn": round(turn, 5) + 0.0}
+        return Finding([block._replace(extras={**block.extras, **own})], drawn=line)
+
+    def _replayed(self, camera: Any) -> Track:
+        """Not before the first frame, which says how the camera is to be stretched."""
+        guide = np.array([self.job.start, self.job.end])
+        track = Track(guide if camera is None else camera.undistort(guide))
+        for rows in self.earlier:
+            self._note(track, rows[0]) if rows else track.skip()
+        self.earlier = []
+        return track
+
+    def _note(self, track: Track, row: Mapping[str, Any]) -> tuple[float, float]:
+        ends = np.array([float(row[name]) for name in ("x1", "y1", "x2", "y2")]).reshape(2, 2)
+        fwhm = float(row.get("fwhm") or math.nan) / self.job.scope.pixel_size
+        return track.note(ends, Look(float(row["contrast"]), fwhm))

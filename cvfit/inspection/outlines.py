@@ -1,0 +1,124 @@
+"""Edge points sorted so that the nearest is quick to find, and even samples of them as a part's outline."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvfit.core.compiled import Array, inline, kernel, step, u64
+from cvfit.core.order import counting_sort
+from cvfit.features.edges import find_edges
+from cvfit.features.halving import shrunk
+from cvfit.geometry.camera import Camera
+
+_FIELDS = ("x", "y", "nx", "ny", "strength")
+EDGE = np.dtype([(name, float) for name in _FIELDS])
+_ALIGNED = math.cos(math.radians(25))  # Normals of one edge agree this well: a faint point's errs by 10 degrees.
+_SAME_EDGE = 1.0  # px across, within which neighbouring points are of one edge
+_WIDEST = 1.0  # of the picture's size, on each side. Towards a horizon, undistorted points run off without limit.
+
+
+class EdgeIndex(NamedTuple):
+    edges: Array  # cell after cell, row after row
+    starts: Array  # of each cell
+    left: float
+    top: float
+    cell: float
+    columns: int
+    rows: int
+
+
+def edges_of(image: Any, mask: Any, camera: Camera | None, shrink: int) -> Array:
+    """Those of the picture shrunk by a power of two, as `EDGE` records. Places are undistorted ones over `shrink`."""
+    small, known = shrunk(image, mask, shrink)
+    found = find_edges(small, mask=known)
+    assert found.normals is not None
+    table = np.empty((len(found), len(_FIELDS)))
+    points, normals = table[:, :2], table[:, 2:4]
+    points[:], normals[:], table[:, 4] = found.points + (1 - 1 / shrink) / 2, found.normals, found.strength
+    if camera is not None:
+        size = np.array(np.shape(image)[1::-1])
+        here, ahead = camera.undistort(shrink * points + [0 * normals, normals[:, ::-1] * (1, -1)], strict=False)
+        points[:], normals[:] = here / shrink, (ahead - here)[:, ::-1] * (-1, 1) / np.hypot(*(ahead - here).T)[:, None]
+        table = table[(np.maximum(abs(here - size / 2), abs(ahead - size / 2)) < (0.5 + _WIDEST) * size).all(axis=1)]
+    return table.view(EDGE)[:, 0]
+
+
+@step
+def bounds_of(edges: Array) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom. There must be an edge."""
+    left, top, right, bottom = edges[0].x, edges[0].y, edges[0].x, edges[0].y
+    for edge in edges:
+        left, top, right, bottom = min(left, edge.x), min(top, edge.y), max(right, edge.x), max(bottom, edge.y)
+    return left, top, right, bottom
+
+
+@kernel
+def indexed(edges: Array, cell: float) -> Any:
+    """The fields of an `EdgeIndex`."""
+    (left, top, right, bottom), labels = bounds_of(edges), np.empty(len(edges), np.int64)
+    columns, rows = int((right - left) / cell) + 2, int((bottom - top) / cell) + 2
+    for i in range(len(edges)):
+        labels[i] = int((edges[i].y - top) / cell) * columns + int((edges[i].x - left) / cell)
+    (order, starts), in_order = counting_sort(labels, columns * rows), np.empty_like(edges)
+    for k in range(len(order)):
+        in_order[k] = edges[order[k]]
+    return in_order, starts, left, top, cell, columns, rows
+
+
+@inline
+def _cells_near(place: float, reach: float, cell: float, count: int) -> tuple[int, int]:
+    return int(min(max((place - reach) / cell, 0.0), count)), int(min(max((place + reach) / cell + 1, 0.0), count))
+
+
+@inline
+def nearest(index: EdgeIndex, x: float, y: float, nx: float, ny: float, reach: float) -> float:
+    """How far along a normal the nearest edge that runs the same way lies; infinite if none is within `reach`."""
+    if reach > index.cell:  # Most are close by, where there is less to look through.
+        offset = _nearest(index, x, y, nx, ny, index.cell / 2)
+        if offset < math.inf:
+            return offset
+    return _nearest(index, x, y, nx, ny, reach)
+
+
+@inline
+def _nearest(index: EdgeIndex, x: float, y: float, nx: float, ny: float, reach: float) -> float:
+    first, last = _cells_near(x - index.left, reach, index.cell, index.columns)
+    top, bottom = _cells_near(y - index.top, reach, index.cell, index.rows)
+    least, best = reach * reach, -1
+    for row in range(top * index.columns, bottom * index.columns, index.columns):
+        for k in range(index.starts[u64(row + first)], index.starts[u64(row + last)]):
+            edge = index.edges[u64(k)]
+            square = (edge.x - x) ** 2 + (edge.y - y) ** 2
+            is_nearer = (square < least) & (abs(edge.nx * nx + edge.ny * ny) > _ALIGNED)
+            least, best = square if is_nearer else least, k if is_nearer else best
+    return math.inf if best < 0 else (index.edges[best].x - x) * nx + (index.edges[best].y - y) * ny
+
+
+@kernel
+def evenly_sampled(fields: Any, spacing: float) -> Array:
+    """The means of short stretches of the edges, from `spacing` to twice that apart. Scraps are left out."""
+    index, count = EdgeIndex(*fields), 0
+    samples, taken = np.empty_like(index.edges), np.zeros(len(index.edges), np.bool_)
+    for i in range(len(index.edges)):
+        if not taken[i]:
+            count += _mean_around(index, index.edges[i], spacing, taken, samples[count]) > spacing
+    return samples[:count]
+
+
+@step
+def _mean_around(index: EdgeIndex, seed: Any, reach: float, taken: Array, mean: Any) -> int:
+    """Fill `mean` from the points of the seed's edge within `reach`, and mark them as taken. Returns their number."""
+    first, last = _cells_near(seed.x - index.left, reach, index.cell, index.columns)
+    top, bottom = _cells_near(seed.y - index.top, reach, index.cell, index.rows)
+    x, y, nx, ny, count = 0.0, 0.0, 0.0, 0.0, 0
+    for row in range(top * index.columns, bottom * index.columns, index.columns):
+        for k in range(index.starts[row + first], index.starts[row + last]):
+            edge = index.edges[k]
+            dx, dy = edge.x - seed.x, edge.y - seed.y
+            is_near = dx * dx + dy * dy <= reach * reach and abs(dx * seed.nx + dy * seed.ny) < _SAME_EDGE
+            if is_near and edge.nx * seed.nx + edge.ny * seed.ny > _ALIGNED:
+                x, y, nx, ny, count, taken[k] = x + edge.x, y + edge.y, nx + edge.nx, ny + edge.ny, count + 1, True
+    mean.x, mean.y, mean.strength = x / count, y / count, seed.strength
+    mean.nx, mean.ny = nx / math.hypot(nx, ny), ny / math.hypot(nx, ny)
+    return count
