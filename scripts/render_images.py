@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scenes import bar, coordinates, heading, photograph, segment, step
+from scenes import bar, chessboard, coordinates, heading, on_belt, photograph, segment, step
+from scenes import plate as pinned_plate
 
 import cvfit
 from cvfit.overlay.saving import encoded, plotted
@@ -53,12 +54,31 @@ def spots(rng):
     return photograph(30 + 180 * light, 3, rng), {"row": ends}
 
 
+def belt(rng):
+    """The worked example: a reference, a chessboard of 5 mm squares, and six parts. Three have a fault."""
+    size, middle = (360, 480), np.array([240.0, 170.0])
+    options = {"size": size, "grain": 2.0, "noise": 0.7}
+    pictures = {"reference": on_belt(rng, pinned_plate, middle, 0, **options)}
+    pictures["board"] = photograph(chessboard(*coordinates(size, (240, 180), 3), side=40), 0.7, rng)
+    faults = {3: {"burr": 3.0}, 5: {"lean": 1.0}, 6: {"pins": 3}}
+    for k in range(1, 7):
+        sizes = {"slot": rng.normal(20, 0.06), "height": rng.normal(150, 0.1), "lean": rng.normal(0, 0.04)}
+        place, turn = (240, 180) + rng.uniform(-1, 1, 2) * (50, 12), rng.uniform(-180, 180)
+        pictures[f"parts/{k}"] = on_belt(rng, pinned_plate, place, turn, **options, **sizes | faults.get(k, {}))
+    return pictures
+
+
 def figures(images):
     edges = cvfit.find_edges(images["part"])
     line, inliers = cvfit.ransac_line(edges)
     rules = cvfit.detect_lines(images["form"], kind="ridges")
     slot = cvfit.measure_width(images["part"], (255, 236), (465, 266))
+    recipe, burred = (
+        cvfit.Recipe.read(ROOT / "images/belt/plate.toml"),
+        cvfit.read_image(ROOT / "images/belt/parts/3.png"),
+    )
     return {
+        "inspect.jpg": encoded(cvfit.draw(burred, recipe.run(burred), zoom=(0, 0, 480, 360)), ".jpg"),
         "fit.jpg": encoded(cvfit.draw(images["part"], line, points=edges, inliers=inliers), ".jpg"),
         "detect.jpg": encoded(cvfit.draw(images["form"], rules), ".jpg"),
         "measure.jpg": plotted(slot, ".jpg", image=images["part"]),
@@ -73,5 +93,7 @@ if __name__ == "__main__":
         truths[f"{render.__name__}.png"] = {name: ends.round(4).tolist() for name, ends in truth.items()}
     rows = (f"  {json.dumps(name)}: {json.dumps(truth)}" for name, truth in truths.items())
     (ROOT / "images/truth.json").write_text("{\n" + ",\n".join(rows) + "\n}\n")
+    for name, picture in belt(np.random.default_rng(1)).items():
+        Image.fromarray(picture).save(ROOT / f"images/belt/{name}.png", optimize=True)
     for name, data in figures(pictures).items():
         (ROOT / "docs/figures" / name).write_bytes(data)

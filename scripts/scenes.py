@@ -1,6 +1,7 @@
 """Pictures and point sets whose true lines are known exactly, for the tests, benchmarks and examples."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 from scipy.special import ndtr
 
 
@@ -90,11 +91,17 @@ def plate(u, v, *, slot=20.0, height=150.0, lean=0.0, burr=0.0, pins=4, blur=1.0
 
 def on_belt(rng, shape, centre, degrees, *, size=(480, 640), grain=4.0, noise=2.0, levels=(50, 190), **sizes):
     """A photograph of `shape(u, v)` on a grainy belt, under light that falls off to one side."""
-    from scipy.ndimage import gaussian_filter
-
     specks = gaussian_filter(rng.standard_normal(size, np.float32), 1.5)
     belt = levels[0] + grain * specks / specks.std()
     light = np.linspace(1, 0.8, size[1])
     return photograph(
         light * (belt + (levels[1] - belt) * shape(*coordinates(size, centre, degrees), **sizes)), noise, rng
     )
+
+
+def chessboard(u, v, side=10.0, blur=1.0):
+    """The brightness of one with 10 by 7 squares, on white."""
+    waves = [
+        sum((-1) ** k * bar(d - side * (k - (n - 1) / 2), side, blur) for k in range(n)) for d, n in ((u, 10), (v, 7))
+    ]
+    return 210 - 85 * (bar(u, 10 * side, blur) * bar(v, 7 * side, blur) + waves[0] * waves[1])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cvfit
-from cvfit.inspection.recipes import read_recipe
+from cvfit.inspection.recipe_files import read_recipe
 
 IMAGE, X = np.eye(40), np.random.default_rng(0).random((2000, 8))
 

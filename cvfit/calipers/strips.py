@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvfit.calipers.light import Exposure, as_encoding, one_channel
+from cvfit.calipers.through_lens import taken_cells
 from cvfit.core.compiled import Array, f32, f64, i64, inline, kernel, larger, smaller, step, u64
 from cvfit.features.image import as_image, as_mask, checked_mask, masked_pixels, without_alpha
 from cvfit.geometry.camera import Camera, as_camera
-from cvfit.geometry.moments import Axis, across, along
+from cvfit.geometry.moments import Axis
 
 _LANES = 8  # Rows come in multiples of this, so that loops across the strip are whole vector instructions.
 _STAIRS, _SMOOTHEST = 12**-0.5, 0.003  # the roughness of a mask's edge, in rows; and of the method itself, in px
-_COARSEST = 4.0  # px between an undistorted pixel and the nearest that was taken. By a fold they are far apart.
 
 
 class Grid(NamedTuple):
@@ -73,7 +73,7 @@ class Source:
         shape = max(round(length * pitch), 1), _LANES * math.ceil(2 * reach / pitch / _LANES)
         cells, u, v, outside = _cells(tuple(frame), shape, self.width, self.height)
         if self.camera is not None:
-            cells, u, v = self._through_lens(frame, u, v, self.camera)
+            cells, u, v = taken_cells(self.camera, frame, u, v, (self.width, self.height))
         unknown: Any = cells < 0 if outside or self.camera is not None else None
         if self.mask is not None:
             chosen = _take(np.atleast_3d(self.mask), cells)
@@ -84,17 +84,6 @@ class Source:
         values, exposure, hue = one_channel(samples, unknown, self.encoding, hue)
         grid = Grid(values, u, v, pitch, pitch * _STAIRS if exposure.two_valued else _SMOOTHEST)
         return Strip(grid, frame, length, exposure, hue, unknown)
-
-    def _through_lens(self, frame: Axis, u: Array, v: Array, camera: Camera) -> tuple[Array, Array, Array]:
-        """For each pixel of the undistorted image, the nearest one that was taken, and where that truly is."""
-        ideal = np.multiply.outer(u, frame[2:]) + np.multiply.outer(v, (-frame.dy, frame.dx)) + frame[:2]
-        taken = np.rint(camera.distort(ideal, strict=False))
-        x, y = np.moveaxis(camera.undistort(taken, strict=False), 2, 0)
-        new_u, new_v = along(frame, x, y).astype(np.float32), across(frame, x, y).astype(np.float32)
-        inside = ((taken >= 0) & (taken < (self.width, self.height))).all(axis=2)
-        inside &= np.hypot(new_u - u, new_v - v) < _COARSEST
-        cells = np.where(inside, taken @ (1, self.width), -1).astype(np.int64)
-        return cells, np.where(inside, new_u, u), np.where(inside, new_v, v)
 
 
 def _take(pixels: Array, cells: Array) -> Array:

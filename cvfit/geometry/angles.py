@@ -1,4 +1,4 @@
-"""The `angle=(low, high)` limit."""
+"""A line's angle, which repeats every half turn, and the `angle=(low, high)` limit."""
 
 import math
 from typing import Any, NamedTuple
@@ -59,3 +59,8 @@ def clamped(limit: AngleLimit, axis: Axis) -> Axis:
     """The axis turned onto the nearer end of the limit, just inside so that rounding keeps it there."""
     turn = math.atan2(limit.dy, limit.dx) + math.copysign(max(limit.reach - 1e-13, 0), _turn(limit, axis))
     return Axis(axis.x, axis.y, math.cos(turn), math.sin(turn))
+
+
+def nearest_angle(degrees: float, about: float) -> float:
+    """The same line's angle, above `about` - 90 and up to `about` + 90."""
+    return degrees + 180 * math.floor((about - degrees) / 180 + 0.5)

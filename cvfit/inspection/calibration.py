@@ -19,10 +19,11 @@ _WORTHWHILE = 1.05  # A model with more terms must lower the residual by this fa
 _STRAY, _CLOSE = 3.0, 0.3  # A view is left out at this many times the median residual, unless it is within these px.
 _ROUGHEST = (0.5, 0.02)  # the largest residual: in px or squares, whichever is more
 _LEAST_TILT = 5.0  # degrees between two views. Parallel ones say nothing of the focal length.
-_MOST_FOCAL_DOUBT, _MOST_LENGTH_DOUBT = 0.05, 0.01  # standard errors, as shares
+_MOST_FOCAL_DOUBT, _MOST_LENGTH_DOUBT = 0.05, 0.02  # standard errors, as shares
 _REDRAWS = 12  # of the corners' noise: they tell a standard error to a fifth
 _PROBES = np.linspace(0.05, 0.95, 9)  # of the picture's sides: the grid on which lengths are judged
-_DECENTRED = 0.1  # of the picture's size: the furthest that a lens's centre is sought from its middle
+_DECENTRED, _MOST_SIGMAS = 0.02, 6.0  # of the picture's size: how far lenses' centres are from its middle; at most
+_USUAL = np.zeros(3)  # A usual lens is centred, and its k2 is the square of its k1, give or take half.
 _FOLDED = 1e3  # px: the residual of a corner that a trial lens cannot reach
 _FEWER_TERMS = (cv2.CALIB_FIX_K2 | cv2.CALIB_FIX_K3, cv2.CALIB_FIX_K3, 0)
 
@@ -43,7 +44,7 @@ class Fit(NamedTuple):
         return math.sqrt(np.mean(self.residuals**2))
 
 
-Model = Callable[[Target, Sequence[Array]], Fit]  # of each view's corners
+Model = Callable[..., Fit]  # from the target, each view's corners, and guesses at what those do not show
 
 
 class Calibration(NamedTuple):
@@ -65,9 +66,7 @@ def calibrate(views: Sequence[View], square: float, unit: str, size: tuple[int, 
         worst, usual = int(fit.residuals.argmax()), float(np.median(fit.residuals))
         if fit.residuals[worst] <= max(_STRAY * usual, _CLOSE):
             break
-        reason = (
-            f"its corners are {fit.residuals[worst]:.2f} px off, and the others' {usual:.2f}: is it bent or blurred?"
-        )
+        reason = f"its corners are {fit.residuals[worst]:.2f} px off, the others' {usual:.2f}; it may be bent"
         if worst == 0:
             raise ValueError(f"the first view cannot give the measuring plane: {reason}")
         left_out[kept.pop(worst)] = reason
@@ -78,19 +77,23 @@ def calibrate(views: Sequence[View], square: float, unit: str, size: tuple[int, 
 
 
 def _simplest(target: Target, corners: Sequence[Array]) -> tuple[Model, Fit]:
-    """Of the models that so many views allow, the first that fits about as well as the best."""
+    """The fit of the first model that does about as well as any; and a model that is as free, or more.
+
+    A lens that shows no distortion on the board may yet have some beside it, so the freer one always has a term.
+    """
     models: list[Model] = (
         [partial(_of_several, flags) for flags in _FEWER_TERMS]
         if len(corners) > 1
-        else [partial(_of_one, terms) for terms in (1, 4)]
+        else [partial(_of_one, terms) for terms in (0, 1, 4)]
     )
     fits = [model(target, corners) for model in models]
     least = min(fit.residual for fit in fits)
-    return next((model, fit) for model, fit in zip(models, fits, strict=True) if fit.residual <= _WORTHWHILE * least)
+    first = next(k for k, fit in enumerate(fits) if fit.residual <= _WORTHWHILE * least)
+    return models[max(first, 1)], fits[first]
 
 
-def _of_several(flags: int, target: Target, corners: Sequence[Array]) -> Fit:
-    """Zhang's method, by OpenCV."""
+def _of_several(flags: int, target: Target, corners: Sequence[Array], guesses: Array = _USUAL) -> Fit:
+    """Zhang's method, by OpenCV. It needs no guesses."""
     board: Any = [np.pad(target.points, ((0, 0), (0, 1))).astype(np.float32)] * len(corners)
     seen, none = [each.astype(np.float32) for each in corners], np.empty(0)
     try:
@@ -104,16 +107,19 @@ def _of_several(flags: int, target: Target, corners: Sequence[Array]) -> Fit:
     return Fit(camera, np.ravel(found[7]), tilt)
 
 
-def _of_one(terms: int, target: Target, corners: Sequence[Array]) -> Fit:
-    """One view cannot show the focal length, which no length on its plane depends on. It does show how lines bend."""
-    diagonal, middle = math.hypot(*target.size), (np.array(target.size) - 1) / 2
+def _of_one(terms: int, target: Target, corners: Sequence[Array], guesses: Array = _USUAL) -> Fit:
+    """One view cannot show the focal length, which no length on its plane depends on. It does show how lines bend.
+
+    The terms are k1, k2 and the centre. Those that are not fitted lie `guesses` standard deviations from the usual.
+    """
+    size, diagonal = np.array(target.size), math.hypot(*target.size)
 
     def lens(numbers: Array) -> Camera:
-        k1, k2, x, y = np.pad(numbers, (0, 4 - terms))
-        cx, cy = middle + _DECENTRED * np.array(target.size) * np.tanh([x, y])
-        return Camera(
-            np.array([[diagonal, 0, cx], [0, diagonal, cy], [0, 0, 1]]), np.array([k1, k2, 0, 0, 0]), target.size
-        )
+        k1 = numbers[0] if terms else 0.0
+        k2, *aside = numbers[1:] if terms > 1 else (k1 * k1 * (1 + guesses[0] / 2), *guesses[1:])
+        cx, cy = (size - 1) / 2 + _DECENTRED * size * np.clip(aside, -_MOST_SIGMAS, _MOST_SIGMAS)
+        matrix = np.array([[diagonal, 0, cx], [0, diagonal, cy], [0, 0, 1]])
+        return Camera(matrix, np.array([k1, k2, 0, 0, 0]), target.size)
 
     return _with_plane(target, corners[0], lens, np.zeros(terms))
 
@@ -134,11 +140,12 @@ def _with_plane(target: Target, corners: Array, lens: Callable[[Array], Camera],
 
 
 def _doubts(model: Model, target: Target, corners: Sequence[Array], residual: float) -> tuple[Array, float]:
-    """By calibrating again with as much noise added: the relative errors of lengths, and of the focal length."""
+    """By calibrating again with as much noise added, and other guesses: the relative errors of lengths, and of the focal length."""
     rng, probes = np.random.default_rng(0), np.dstack(np.meshgrid(_PROBES, _PROBES)) * target.size
     lengths, focals = [], []
     for _ in range(_REDRAWS):
-        camera = model(target, [rng.normal(each, residual / math.sqrt(2)) for each in corners]).camera
+        noisy = [rng.normal(each, residual / math.sqrt(2)) for each in corners]
+        camera = model(target, noisy, rng.normal(_USUAL)).camera
         assert camera.plane is not None
         places = camera.undistort(probes, strict=False) @ (1, 1j) * camera.plane.pixel_size
         lengths.append(np.abs([np.diff(places), np.diff(places.T)]).ravel())

@@ -14,6 +14,7 @@ from cvfit.calipers.caliper import GuideOutside
 from cvfit.calipers.edge import measure_edge
 from cvfit.calipers.width import measure_width, measure_widths
 from cvfit.core.errors import NoLineError
+from cvfit.geometry.angles import nearest_angle
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate
 from cvfit.inspection import dimensions as d
@@ -103,7 +104,7 @@ class _Part:
         named = [self._found(name) for name in entry.names or [entry.name]]
         match entry.kind:
             case "edge":
-                return Dimension(_angle_on_part(named[0], self.pose, entry.limits))
+                return Dimension(_angle_on_part(named[0], self.pose, entry))
             case "width":
                 if math.isnan(named[0].width) and any(map(math.isfinite, entry.limits)):
                     raise NoLineError("the stripe is too thin for its blur to show a width")
@@ -147,11 +148,14 @@ class _Part:
             raise ValueError(f"{entry.kind}.{entry.name}: {error}") from None
 
 
-def _angle_on_part(line: Any, pose: Pose | None, limits: tuple[float, float]) -> Estimate:
-    """As the edge would lie in the reference. Against limits about 90, -89.9 is 90.1."""
-    angle, middle = line.angle - (0.0 if pose is None else pose.angle), sum(limits) / 2
-    angle += 180 * math.floor(((middle if math.isfinite(middle) else 0.0) - angle) / 180 + 0.5)
-    return Estimate(angle, line.angle_std, line.dof)
+def _angle_on_part(line: Any, pose: Pose | None, entry: Entry) -> Estimate:
+    """As the edge would lie in the reference. About limits or a located guide at 90 degrees, -89.9 is 90.1."""
+    angle, about = line.angle, sum(entry.limits) / 2
+    if pose is not None:
+        (x1, y1), (x2, y2) = entry.values["from"], entry.values["to"]
+        angle, guide = angle - pose.angle, nearest_angle(math.degrees(math.atan2(y2 - y1, x2 - x1)), 0.0)
+        about = next((each for each in (about, *entry.limits) if math.isfinite(each)), guide)
+    return Estimate(nearest_angle(angle, about if math.isfinite(about) else 0.0), line.angle_std, line.dof)
 
 
 def recipe_from(file: RecipeFile, flags: dict[str, Any], decoding: Decoding) -> Recipe:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from cvfit.geometry.angles import nearest_angle
 from cvfit.inspection.recipe_files import Entry
 
 SUMMARY_COLUMNS = ("name", "count", "failed", "mean", "std", "min", "max", "cpk")
@@ -31,6 +32,8 @@ class Spread:
     def add(self, reading: Reading) -> None:
         self.failed += reading.failed
         if not math.isnan(value := reading.value):
+            if self.entry.kind == "edge" and self.count:  # An upright one reads 89.9 and -89.9 by turns.
+                value = nearest_angle(value, self.mean)
             self.count, step = self.count + 1, value - self.mean
             self.mean += step / self.count
             self.squares += step * (value - self.mean)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvfit.calipers.results import Measurements
+from cvfit.calipers.results import Measurements, Search
 from cvfit.core.compiled import Array
 from cvfit.geometry.camera import in_image
 from cvfit.geometry.line import Line
@@ -19,6 +19,12 @@ _TEXT_COLOURS = {PASS: s.WHITE, FAIL: s.PALE_RED, None: s.WHITE}
 def lines_of(result: Inspection, name: str) -> list[Line]:
     found = result.lines.get(name)
     return [line for line in (found if isinstance(found, Measurements) else [found]) if isinstance(line, Line)]
+
+
+def searches_of(result: Inspection) -> list[Search]:
+    """Where the calipers looked that found nothing, or have a check of their own that fails."""
+    names = dict.fromkeys(check.of for check in result.checks if check.verdict == FAIL)
+    return [search for name in names if (search := getattr(result.lines.get(name), "search", None)) is not None]
 
 
 def line_colours(result: Inspection) -> list[tuple[Line, s.Colour]]:
@@ -51,14 +57,14 @@ def check_tags(result: Inspection) -> list[Tag]:
 
 
 def check_legend(result: Inspection) -> list[Entry]:
-    """The verdict, and then each check that has one."""
+    """The verdict, and the checks that call for a look. The others' values are in their tags."""
     if result.missing:
         return [Entry(f"FAIL: {result.missing}", colour=s.PALE_RED)]
-    judged = [check for check in result.checks if check.verdict]
-    rows = [Entry(str(check), colour=_TEXT_COLOURS[check.verdict]) for check in judged]
-    return rows + (
-        [] if result.pose is None else [Entry(f"turned {result.pose.angle:.2f}°, match {result.pose.match:.0%}")]
-    )
+    verdict, pose = PASS if result.passed else FAIL, result.pose
+    title = verdict.upper() + ("" if pose is None else f", turned {pose.angle:.2f}°, match {pose.match:.0%}")
+    notable = (check for check in result.checks if check.verdict == FAIL or check.marginal)
+    rows = [Entry(str(check), colour=_TEXT_COLOURS[check.verdict]) for check in notable]
+    return [Entry(title, colour=_TEXT_COLOURS[verdict]), *rows]
 
 
 def _value(check: Check) -> str:

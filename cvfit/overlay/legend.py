@@ -12,7 +12,8 @@ from PIL import ImageFont
 from cvfit.overlay.shapes import WHITE, Colour, Entry, Scene, Shape
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
-_ROWS_ASIDE = (0, 1, -1, 2, -2, 3, -3)
+_PITCH = 1.35  # font sizes from one row to the next
+_ROWS_ASIDE = sorted(range(-8, 9), key=lambda rows: abs(rows - 0.1))  # that a tag may move, nearest and lower first
 
 
 class Text(NamedTuple):
@@ -38,24 +39,23 @@ def font(size: int) -> ImageFont.FreeTypeFont:
 
 
 def legend_of(scene: Scene) -> Legend:
-    view, (width, height) = scene.view, scene.view.size
-    size = round(max(min(13 * view.unit, width / 26, height / 16), 8))
-    pitch, indent, columns = 1.35 * size, 2.4 * size, max(int(1.8 * width / size) - 7, 12)
+    width, height = scene.view.size
+    legend = Legend([], [], [], round(max(min(13 * scene.view.unit, width / 26, height / 16), 8)))
+    if scene.legend and min(width, height) >= 64:
+        _add_entries(legend, scene)
+    _add_tags(legend, scene)
+    return legend
+
+
+def _add_entries(legend: Legend, scene: Scene) -> None:
+    size = legend.font_size
+    pitch, columns = _PITCH * size, max(int(1.8 * scene.view.size[0] / size) - 7, 12)
+    indent = size * (2.4 if any(entry.kind for entry in scene.legend) else 0.6)
     rows = [
         (entry if k == 0 else Entry("", colour=_ink(entry)), text)
         for entry in scene.legend
         for k, text in enumerate(textwrap.wrap(entry.text, min(columns, 70), max_lines=4))
     ]
-    legend = Legend([], [], [], size)
-    for place, name, colour in scene.tags:
-        x, y = (place - (view.left, view.top)) * view.scale
-        if 0 <= x <= width and 0 <= y <= height:
-            left, top = x + 0.7 * size, y + size - pitch / 2
-            wanted = left, top, left + font(size).getlength(name) + 0.6 * size, top + pitch
-            legend.boxes.append(own := _free_place(legend.boxes, wanted, view.size))
-            legend.texts.append(Text(own[0] + 0.3 * size, own[1] + pitch / 2, name, colour))
-    if not rows or min(width, height) < 64:
-        return legend
     box = max(font(size).getlength(text) for _, text in rows) + indent + 0.6 * size, len(rows) * pitch + 0.5 * size
     left, top = _emptiest_corner(scene, *box)
     legend.boxes.append((left, top, left + box[0], top + box[1]))
@@ -69,7 +69,17 @@ def legend_of(scene: Scene) -> Legend:
             legend.samples.append(
                 Shape(entry.kind, np.array([(left + 1.2 * size, y)]), entry.colour, 2.5, "", "", False)
             )
-    return legend
+
+
+def _add_tags(legend: Legend, scene: Scene) -> None:
+    view, size, pitch = scene.view, legend.font_size, _PITCH * legend.font_size
+    for place, name, colour in scene.tags:
+        x, y = (place - (view.left, view.top)) * view.scale
+        if 0 <= x <= view.size[0] and 0 <= y <= view.size[1]:
+            left, top = x + 0.7 * size, y + size - pitch / 2
+            wanted = left, top, left + font(size).getlength(name) + 0.6 * size, top + pitch
+            legend.boxes.append(own := _free_place(legend.boxes, wanted, view.size))
+            legend.texts.append(Text(own[0] + 0.3 * size, own[1] + pitch / 2, name, colour))
 
 
 def _ink(entry: Entry) -> Colour:

@@ -59,10 +59,10 @@ def plot(
         zoom = True if zoom is None and isinstance(result, Measurement) else zoom
     if image is None:
         unlike = _in_unlike_units(subjects)
-        style = style_of(residuals, (magnify or 1.0) if unlike else magnify, 1.0, "px" if subjects.searches else "")
+        style = style_of(residuals, (magnify or 1.0) if unlike else magnify, 1.0, "px" if subjects.in_image else "")
         _show(ax, scene_of(subjects, _data_view(subjects), style), False)
         ax.autoscale_view()
-        if subjects.searches:
+        if subjects.in_image:
             ax.yaxis.set_inverted(True)
         if not unlike:
             ax.set_aspect("equal", adjustable="datalim")
@@ -86,7 +86,7 @@ def plot(
 
 def _in_unlike_units(subjects: Subjects) -> bool:
     """Whether equal scales would flatten the points. OLS has no use for right angles, so it gives up sooner."""
-    if not subjects.fits or subjects.searches:
+    if not subjects.fits or subjects.in_image:
         return False
     short, long = sorted(np.ptp(_places(subjects), axis=0))
     return bool(long > short * (_FLAT_FOR_OLS if all(fit.line.method == "ols" for fit in subjects.fits) else _FLAT))

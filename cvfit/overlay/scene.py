@@ -44,9 +44,10 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
     )
     styles = _line_styles(subjects)
     below, above, rivals = list[Shape](), list[Shape](), subjects.shares_points
+    with_bands = bool(subjects.searches) and not subjects.inspections
     for fit in fits:
         colour = next((style[0] for line, style in styles if _shows(line, fit.line)), s.ORANGE)
-        residuals, points = _evidence_shapes(fit, view, factor, colour, style.residuals, bool(subjects.searches))
+        residuals, points = _evidence_shapes(fit, view, factor, colour, style.residuals, with_bands)
         repeated = rivals and len(above) > 0  # The first fit's dots stand for all.
         below, above = below + residuals, above + ([] if repeated else points)
     shapes += below + above + [shape for crowd in subjects.crowds for shape in _crowd_shapes(crowd, style, bool(fits))]
@@ -63,7 +64,8 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
     notes, keys = list(map(Entry, subjects.notes)), _notes(subjects, fits, factor)
     for result in subjects.inspections:
         shapes, tags, notes = shapes + check_shapes(result), tags + check_tags(result), notes + check_legend(result)
-    if notes or subjects.inspections:  # They take the room of the lines' numbers, and of what the marks' colours mean.
+    shapes.sort(key=lambda shape: shape.colour == s.RED)  # What fails is covered by nothing.
+    if notes:  # They take the room of the lines' numbers, and of what the marks' colours mean.
         return Scene(view, shapes, notes + [entry for entry in keys if not entry.kind], tags)
     return Scene(view, shapes, legend[:8] + keys, tags)
 
@@ -91,7 +93,7 @@ def _line_styles(subjects: Subjects) -> list[tuple[Line, tuple[s.Colour, str]]]:
         colours = (s.ORANGE, s.YELLOW, s.WHITE) if line.method == "tls" else (s.GREEN, s.WHITE, s.YELLOW)
         colour = next((colour for other, colour in judged if other is line), colours[seen[line.method] % 3])
         styles.append((line, (colour, "dashed" if line.method == "ols" else "")))
-        seen[line.method] += not subjects.searches
+        seen[line.method] += not subjects.in_image
     return styles
 
 

@@ -15,7 +15,7 @@ from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.points import Features, as_points, finite_rows
 from cvfit.inspection.results import Inspection
-from cvfit.overlay.checks import check_shapes, lines_of
+from cvfit.overlay.checks import check_shapes, lines_of, searches_of
 from cvfit.overlay.shapes import View
 
 _ZOOMED_SIZE, _LARGEST_ZOOMED_SIZE = 1000, 2000  # output pixels
@@ -38,6 +38,11 @@ class Subjects(NamedTuple):
     notes: list[str]
     gaps: list[float]  # between the neighbours of a series
     inspections: list[Inspection]
+
+    @property
+    def in_image(self) -> bool:
+        """Whether calipers measured them."""
+        return bool(self.searches or self.inspections)
 
     @property
     def shares_points(self) -> bool:
@@ -101,7 +106,7 @@ def _add_inspection(found: Subjects, result: Inspection) -> None:
     found.inspections.append(result)
     found.named.extend(("", line) for line in lines)
     found.fits.extend(fit for line in lines for fit in own_fits(line))
-    found.searches.extend(item.search for item in result.lines.values() if item.search is not None)
+    found.searches.extend(searches_of(result))
 
 
 def own_fits(line: Line) -> list[Fit]:

@@ -156,10 +156,10 @@ def test_a_recipe_passes_and_fails(cli):
     ("old", "new", "key"),
     [
         ("tolerance = 0.01", "tolerence = 0.01", "width.slot.tolerence is not a known key; did you mean tolerance"),
-        ('"left"]', '"lefty"]', "angle.corner.between names 'lefty'"),
+        ('"left"]', '"lefty"]', "corner.square.between names 'lefty'"),
         ("to = [89, 315]", "", "edge.left.to is missing"),
         ("[140, 79]", '"140, 79"', "edge.top.from must be a point"),
-        ("format = 1", "format = 2", "needs a newer cvfit"),
+        ("format = 2", "format = 3", "needs a newer cvfit"),
     ],
 )
 def test_recipe_mistakes_name_their_key(cli, old, new, key):

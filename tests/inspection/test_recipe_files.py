@@ -3,7 +3,7 @@ import contextlib
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cvfit.inspection.recipes import read_recipe
+from cvfit.inspection.recipe_files import read_recipe
 
 KEYS = [
     "from",
@@ -19,6 +19,9 @@ KEYS = [
     "edge",
     "unit",
     "format",
+    "of",
+    "reference",
+    "region",
 ]
 VALUES = [
     "1",
@@ -38,6 +41,11 @@ LINES = [
     "[edge.a]",
     "[width.b]",
     "[angle.c]",
+    "[locate]",
+    "[count.b]",
+    "[corner.c]",
+    "[distance.d]",
+    "[pitch.e]",
     "[[edge]]",
     "[edge]",
     "[EDGE.a.b]",
