@@ -140,7 +140,7 @@ def _with_plane(target: Target, corners: Array, lens: Callable[[Array], Camera],
 
 
 def _doubts(model: Model, target: Target, corners: Sequence[Array], residual: float) -> tuple[Array, float]:
-    """By calibrating again with as much noise added, and other guesses: the relative errors of lengths, and of the focal length."""
+    """The relative errors of lengths and of the focal length: from new fits, with noise added and other guesses."""
     rng, probes = np.random.default_rng(0), np.dstack(np.meshgrid(_PROBES, _PROBES)) * target.size
     lengths, focals = [], []
     for _ in range(_REDRAWS):

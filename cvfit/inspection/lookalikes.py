@@ -12,7 +12,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, kernel, step
 from cvfit.inspection.matching import STILL, Motion, Outline, apart, drawn_in, moved, offsets_of, settled
-from cvfit.inspection.outlines import EdgeIndex, nearest
+from cvfit.inspection.outlines import EdgeIndex, offset_to_edge
 from cvfit.inspection.voting import TURNS, Voters, best_poses
 
 _ALIKE = 0.55  # of a perfect fit: with some of the part out of sight, such a pose may come first
@@ -97,5 +97,5 @@ def _borne_out(index: EdgeIndex, outline: Outline, motion: Motion, gaps: Array, 
     for i in range(len(gaps)):
         if gaps[i] > detail:
             x, y, nx, ny = moved(outline.samples[i], motion, cosine, sine)
-            count += abs(nearest(index, x, y, nx, ny, outline.slack)) < gaps[i] / 2
+            count += abs(offset_to_edge(index, x, y, nx, ny, outline.slack)) < gaps[i] / 2
     return count

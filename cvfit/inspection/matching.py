@@ -9,7 +9,7 @@ from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.core.solving import dot, invert_in_place
 from cvfit.core.statistics import robust_scale
 from cvfit.geometry.refit import TUKEY, TUNING, loss_weight
-from cvfit.inspection.outlines import EdgeIndex, nearest
+from cvfit.inspection.outlines import EdgeIndex, nearest, offset_to_edge
 
 _NARROWING = 0.6  # of the reach, from one round to the next
 _ROUNDS, _SETTLED = 12, 0.02  # at most, and the step in slacks that ends them
@@ -56,7 +56,7 @@ def _fill_offsets(index: EdgeIndex, samples: Array, motion: Motion, reach: float
     cosine, sine = math.cos(motion.turn), math.sin(motion.turn)
     for i in range(len(samples)):
         x, y, nx, ny = moved(samples[i], motion, cosine, sine)
-        offsets[i] = nearest(index, x, y, nx, ny, reach)
+        offsets[i] = offset_to_edge(index, x, y, nx, ny, reach)
 
 
 @kernel
@@ -119,6 +119,27 @@ def polished(shape: Any, start: Any, measured: Array, may_turn: bool) -> tuple[f
         corner = min(TUNING[TUKEY] * max(noise, _LEAST_NOISE), outline.slack)
         motion = _stepped(outline, motion, offsets, corner, may_turn, system)
     return noise, motion[:]
+
+
+@kernel
+def levers_at(edges: Any, shape: Any, way: Any) -> Array:
+    """`(2, samples, 3)`: how far a shift in x and in y, and an arc at the rim, move each sample across its edge.
+
+    By its own normal, and by that of the picture's edge. Both are 0 for a sample without one.
+    """
+    index, outline, motion = EdgeIndex(*edges), Outline(*shape), Motion(*way)
+    levers, cosine, sine = np.zeros((2, len(outline.samples), 3)), math.cos(motion.turn), math.sin(motion.turn)
+    for i in range(len(outline.samples)):
+        s = outline.samples[i]
+        x, y, nx, ny = moved(s, motion, cosine, sine)
+        found = nearest(index, x, y, nx, ny, outline.slack)
+        if found >= 0:
+            edge = index.edges[found]
+            levers[0, i, 0], levers[0, i, 1] = s.nx, s.ny
+            levers[1, i, 0], levers[1, i, 1] = cosine * edge.nx + sine * edge.ny, cosine * edge.ny - sine * edge.nx
+            for k in range(2):
+                levers[k, i, 2] = (s.x * levers[k, i, 1] - s.y * levers[k, i, 0]) / outline.radius
+    return levers
 
 
 @kernel

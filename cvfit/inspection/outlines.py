@@ -11,7 +11,7 @@ from cvfit.features.edges import find_edges
 from cvfit.features.halving import shrunk
 from cvfit.geometry.camera import Camera
 
-_FIELDS = ("x", "y", "nx", "ny", "strength")
+_FIELDS = ("x", "y", "nx", "ny", "strength", "blur")
 EDGE = np.dtype([(name, float) for name in _FIELDS])
 _ALIGNED = math.cos(math.radians(25))  # Normals of one edge agree this well: a faint point's errs by 10 degrees.
 _SAME_EDGE = 1.0  # px across, within which neighbouring points are of one edge
@@ -35,7 +35,8 @@ def edges_of(image: Any, mask: Any, camera: Camera | None, shrink: int) -> Array
     assert found.normals is not None
     table = np.empty((len(found), len(_FIELDS)))
     points, normals = table[:, :2], table[:, 2:4]
-    points[:], normals[:], table[:, 4] = found.points + (1 - 1 / shrink) / 2, found.normals, found.strength
+    points[:], normals[:] = found.points + (1 - 1 / shrink) / 2, found.normals
+    table[:, 4], table[:, 5] = found.strength, found.scales
     if camera is not None:
         size = np.array(np.shape(image)[1::-1])
         here, ahead = camera.undistort(shrink * points + [0 * normals, normals[:, ::-1] * (1, -1)], strict=False)
@@ -72,17 +73,16 @@ def _cells_near(place: float, reach: float, cell: float, count: int) -> tuple[in
 
 
 @inline
-def nearest(index: EdgeIndex, x: float, y: float, nx: float, ny: float, reach: float) -> float:
+def offset_to_edge(index: EdgeIndex, x: float, y: float, nx: float, ny: float, reach: float) -> float:
     """How far along a normal the nearest edge that runs the same way lies; infinite if none is within `reach`."""
-    if reach > index.cell:  # Most are close by, where there is less to look through.
-        offset = _nearest(index, x, y, nx, ny, index.cell / 2)
-        if offset < math.inf:
-            return offset
-    return _nearest(index, x, y, nx, ny, reach)
+    best = nearest(index, x, y, nx, ny, index.cell / 2) if reach > index.cell else -1  # Most are close by.
+    best = nearest(index, x, y, nx, ny, reach) if best < 0 else best
+    return math.inf if best < 0 else (index.edges[best].x - x) * nx + (index.edges[best].y - y) * ny
 
 
 @inline
-def _nearest(index: EdgeIndex, x: float, y: float, nx: float, ny: float, reach: float) -> float:
+def nearest(index: EdgeIndex, x: float, y: float, nx: float, ny: float, reach: float) -> int:
+    """The position of that edge's nearest point, or -1."""
     first, last = _cells_near(x - index.left, reach, index.cell, index.columns)
     top, bottom = _cells_near(y - index.top, reach, index.cell, index.rows)
     least, best = reach * reach, -1
@@ -92,7 +92,7 @@ def _nearest(index: EdgeIndex, x: float, y: float, nx: float, ny: float, reach: 
             square = (edge.x - x) ** 2 + (edge.y - y) ** 2
             is_nearer = (square < least) & (abs(edge.nx * nx + edge.ny * ny) > _ALIGNED)
             least, best = square if is_nearer else least, k if is_nearer else best
-    return math.inf if best < 0 else (index.edges[best].x - x) * nx + (index.edges[best].y - y) * ny
+    return best
 
 
 @kernel
@@ -119,6 +119,6 @@ def _mean_around(index: EdgeIndex, seed: Any, reach: float, taken: Array, mean: 
             is_near = dx * dx + dy * dy <= reach * reach and abs(dx * seed.nx + dy * seed.ny) < _SAME_EDGE
             if is_near and edge.nx * seed.nx + edge.ny * seed.ny > _ALIGNED:
                 x, y, nx, ny, count, taken[k] = x + edge.x, y + edge.y, nx + edge.nx, ny + edge.ny, count + 1, True
-    mean.x, mean.y, mean.strength = x / count, y / count, seed.strength
+    mean.x, mean.y, mean.strength, mean.blur = x / count, y / count, seed.strength, seed.blur
     mean.nx, mean.ny = nx / math.hypot(nx, ny), ny / math.hypot(nx, ny)
     return count

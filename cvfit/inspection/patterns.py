@@ -9,7 +9,7 @@ from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
 from cvfit.core.statistics import count_evidence, evidence_needed
 from cvfit.inspection.lookalikes import contest, lookalikes_of
-from cvfit.inspection.matching import STILL, Motion, Outline, apart, drawn_in, match_of, offsets_of, settled
+from cvfit.inspection.matching import STILL, Motion, Outline, apart, drawn_in, levers_at, match_of, offsets_of, settled
 from cvfit.inspection.outlines import evenly_sampled, indexed
 from cvfit.inspection.voting import CELLS_PER_RADIUS, TURNS, best_poses, direction_map, marks_of, voters_of
 
@@ -61,19 +61,20 @@ class Pattern:
         if voters is None or len(samples) < _FEWEST:
             raise ValueError(_TOO_FEW)
         self.outline, self._voters = Outline(samples, radius, slack), voters
-        self._rough, self._levers = self.outline._replace(samples=_some(samples, _ROUGH)), _levers(self.outline)
-        if _holds(self._levers[:, :2]) < _HOLDS:
+        self._rough = self.outline._replace(samples=_some(samples, _ROUGH))
+        levers = levers_at(index, tuple(self.outline), tuple(STILL))
+        if _holds(levers[..., :2]) < _HOLDS:
             raise ValueError("the reference's edges all run one way, so they fix no position: include an end or a hole")
         chart = direction_map(marks_of(edges, self._cell), self._cell)
         self._lookalikes = lookalikes_of(index, chart, voters, self._rough, self.outline, detail)
-        self._clues = self._own_clues(index, len(edges) * shrink)
+        self._clues = self._own_clues(index, len(edges) * shrink, _holds(levers))
 
-    def _own_clues(self, index: Any, length: int) -> Clues:
+    def _own_clues(self, index: Any, length: int, holds: int) -> Clues:
         standing, motions = contest(index, self.outline, self._lookalikes, STILL), self._lookalikes.motions
         is_other = np.array(
             [apart(STILL, Motion(*way), self.outline.radius) > 2 * self.outline.slack for way in motions]
         )
-        is_tied, holds = np.isin(np.arange(len(motions)), standing.ties()), _holds(self._levers)
+        is_tied = np.isin(np.arange(len(motions)), standing.ties())
         if holds < _HOLDS:  # It is round.
             return Clues(length, math.inf, math.inf)
         fewest = standing.own[is_other & ~is_tied].min(initial=holds)
@@ -92,12 +93,12 @@ class Pattern:
             raise NoLineError("the part was not found: the picture has no clear edges")
         index = indexed(edges, 2 * self.outline.slack)
         motion, offsets = self._among_lookalikes(index, self._best_candidate(index, marks))
-        levers = self._levers[offsets < math.inf]
+        levers = levers_at(index, tuple(self.outline), tuple(motion))
         if not (
             may_turn := _holds(levers) >= _HOLDS
         ):  # What shows of it is round, so any turn fits; or it is straight.
             motion, offsets = self._settled(index, motion._replace(turn=0.0), may_turn=False)
-        if not may_turn and _holds(levers[:, :2]) < _HOLDS:
+        if not may_turn and _holds(levers[..., :2]) < _HOLDS:
             raise NoLineError("the part was not found: all the edges that match it run one way, and fix no position")
         if (match := match_of(offsets, self._closely)) < min_match:
             raise NoLineError(
@@ -139,12 +140,15 @@ class Pattern:
 
 
 def _main_edges(edges: Array) -> Array:
-    """Without the faint ones. The main contrast is the median by energy, which no amount of faint grain moves."""
+    """Without the faint ones, and the shading that is too soft to fix a voting cell."""
+    if len(edges) >= _FEWEST:
+        strengths = np.sort(edges["strength"])
+        energy = np.cumsum((strengths / strengths[-1]) ** 2)  # Its median is moved by no amount of faint grain.
+        edges = edges[edges["strength"] >= _FAINT * strengths[np.searchsorted(energy, energy[-1] / 2)]]
+        edges = edges[edges["blur"] <= max(_CELL[0], _CELL[1] * _centre(edges.copy())[1])]
     if len(edges) < _FEWEST:
         raise ValueError(_TOO_FEW)
-    strengths = np.sort(edges["strength"])
-    energy = np.cumsum((strengths / strengths[-1]) ** 2)
-    return edges[edges["strength"] >= _FAINT * strengths[np.searchsorted(energy, energy[-1] / 2)]]
+    return edges
 
 
 def _centre(edges: Array) -> tuple[Array, float]:
@@ -161,13 +165,7 @@ def _some(samples: Array, most: int) -> Array:
     return samples[np.sort(order[np.arange(count) * len(samples) // max(count, 1)])]
 
 
-def _levers(outline: Outline) -> Array:
-    """How far each sample moves across its edge, for a pixel's shift in x and in y, and a pixel's turn at the rim."""
-    x, y, nx, ny = (outline.samples[name] for name in ("x", "y", "nx", "ny"))
-    return np.column_stack([nx, ny, (x * ny - y * nx) / outline.radius])
-
-
 def _holds(levers: Array) -> int:
-    """How many of these samples resist the freest motion."""
-    freest = np.linalg.eigh(levers.T @ levers)[1][:, 0]
-    return int(np.count_nonzero(np.abs(levers @ freest) > _LEVER))
+    """How many samples resist the freest motion. The picture must agree: by a corner, a sample's normal is askew."""
+    freest = np.linalg.eigh(levers[0].T @ levers[0])[1][:, 0]
+    return int(np.count_nonzero(np.minimum(*np.abs(levers @ freest)) > _LEVER))
