@@ -31,6 +31,29 @@ def comb(u, v):
     return bar(u, 300) * bar(v, 70) * (1 - step(v) * bar(u % 20 - 10, 9))
 
 
+def finned(u, v):
+    return bar(u, 300) * bar(v, 200) * (1 - 0.6 * bar(u % 10 - 5, 4)) * step((215 - u - v) / 2**0.5)
+
+
+def perforated(u, v):
+    return bar(u, 300) * bar(v, 200) * step(np.hypot(u % 20 - 10, v % 20 - 10) - 5) * step((215 - u - v) / 2**0.5)
+
+
+def wire(u, v):
+    return np.maximum(
+        bar(u, 240) * bar(v, 2), np.maximum(bar(u + 120, 2) * bar(v - 50, 100), bar(u - 20, 2) * bar(v, 90))
+    )
+
+
+def labelled(u, v):
+    return 0.25 * bracket(u, v) + 0.75 * bar(u - 20, 50) * bar(v - 50, 24)
+
+
+def connector(u, v, missing=()):
+    pins = sum(bar(u + 105 - 30 * k, 12) for k in range(8) if k not in missing)
+    return bar(u, 270) * bar(v + 45, 90) * step((u + v + 205) / 2**0.5) + pins * bar(v - 42, 84)
+
+
 def small(u, v):
     return bracket(4 * u, 4 * v)
 
@@ -52,5 +75,7 @@ def washer(u, v):
     return bar(np.hypot(u, v) - 70, 50)
 
 
-ORDERS = dict.fromkeys([plate, ring_with_flat, keyed_ring, bracket, gear, needle, comb, small], 1)
+ORDERS = dict.fromkeys(
+    [plate, ring_with_flat, keyed_ring, bracket, gear, needle, comb, connector, finned, perforated, wire, small], 1
+)
 ORDERS |= {oblong: 2, square: 4, nut: 6, washer: 10**9}

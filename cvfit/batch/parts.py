@@ -13,9 +13,12 @@ from cvfit.inspection.summaries import SUMMARY_COLUMNS, Reading, Summary
 
 def readings_of(stored: Stored) -> list[Reading]:
     return [
-        Reading(float(row["value"] or math.nan), row["verdict"] == FAIL, row.get("marginal") == "1")
-        for row in stored.cells()
+        Reading(_number(row["value"]), row["verdict"] == FAIL, row.get("marginal") == "1") for row in stored.cells()
     ]
+
+
+def _number(cell: str) -> float:
+    return int(cell) if cell.isdecimal() else float(cell or math.nan)
 
 
 def write_parts(results: Iterable[Stored], entries: Sequence[Entry], parts: BinaryIO, checks: BinaryIO) -> None:

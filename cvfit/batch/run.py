@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import cvfit
 from cvfit.batch.inputs import Listing, Source
 from cvfit.batch.runs import JOB, Run, described
-from cvfit.batch.safety import check_folder
+from cvfit.batch.safety import FolderInUse, check_folder
 from cvfit.batch.store import Store
 from cvfit.batch.work import Done, InOrder, Outcome, Plan, failure, process
 from cvfit.core.compiled import Array
 from cvfit.core.errors import positive
 from cvfit.core.memory import keep_freed_memory
 from cvfit.io.files import MAX_PIXELS, STILLS, PathLike, suffix
-from cvfit.io.images.read import Frame, as_decoding, as_frames, has_many_frames, numbered_frames
+from cvfit.io.images.read import Frame, as_decoding, as_frames, has_many_frames, numbered_frames, one_frame
 
 _AHEAD = 4  # tasks for each worker: a slow file leaves the others busy, and few frames are held
 
@@ -122,6 +122,8 @@ def opened(
     check_folder(Path(out), itertools.chain(listing.names(), also_read), overwrite, bool(plan.checks))
     run = Run(cvfit.__version__, options, sorted(given), list(plan.columns))
     with contextlib.closing(Store(Path(out), plan, run, overwrite)) as store:
+        if isinstance(plan.job, InOrder):
+            _check_whole(store, listing)
         store.enrol(listing)
         yield store
 
@@ -166,18 +168,31 @@ def _starts(listing: Listing, plan: Plan, store: Store | None) -> Iterator[tuple
 def _sequences(listing: Listing, plan: Plan, store: Store | None) -> Iterator[tuple[Source, Plan, int | None]]:
     """The same, for a job that goes in order. Single pictures are all done again, as any may have come or gone."""
     assert isinstance(plan.job, InOrder)
-    of_pictures = replace(plan, job=plan.job.after(()))
+    of_pictures = None
     for source in listing:
-        if _is_single(plan, source):
+        read = functools.partial(one_frame, source.path, plan.decoding)
+        if _is_single(source.path):
+            of_pictures = of_pictures or replace(plan, job=plan.job.after((), read))
             yield source, of_pictures, 0 if store is None else store.restart(source)
         else:
             start = 0 if store is None else store.resume_at(source)
             earlier = store.before(source, start) if store is not None and start else ()
-            yield source, replace(plan, job=plan.job.after(earlier)), start
+            yield source, replace(plan, job=plan.job.after(earlier, read)), start
 
 
-def _is_single(plan: Plan, source: Source) -> bool:
-    return plan.is_table(source) or suffix(source.path) in STILLS or not has_many_frames(source.path)
+def _check_whole(store: Store, listing: Listing) -> None:
+    """A sequence of single pictures that lacks some would replace their neighbours' rows, from another origin."""
+    paths = {source.path for source in listing}
+    lacking = (path for path in store.paths() if path not in paths and Path(path).exists() and _is_single(path))
+    if (first := next(lacking, None)) is not None and any(map(_is_single, paths)):
+        raise FolderInUse(
+            f"{store.folder} holds a sequence with {first}, which these inputs lack; "
+            "give all its pictures, choose another folder, or give --overwrite"
+        )
+
+
+def _is_single(path: str) -> bool:
+    return suffix(path) in STILLS or not has_many_frames(path)
 
 
 def _is_running(task: object) -> bool:
@@ -197,7 +212,7 @@ def _tasks(
     pool: Executor, plan: Plan, source: Source, start: int
 ) -> Iterator[tuple[int, Future[Done] | Done | None, bool]]:
     """Single pictures are decoded by the workers. A video or a stack is decoded here, in order."""
-    if _is_single(plan, source):
+    if plan.is_table(source) or _is_single(source.path):
         yield 0, pool.submit(process, plan, source, None), True
         return
     wanted = plan.frames[len(range(plan.frames.start, start, plan.frames.step)) :]

@@ -22,7 +22,7 @@ def check_folder(folder: Path, inputs: Iterable[PathLike], overwrite: bool, with
     own = own_names(folder)
     for path in (folder / name for name in PART_NAMES if with_parts and name not in own):
         if path.exists():
-            raise FolderInUse(f"{path} is not as cvfit wrote it, and the results would replace it; rename or move it")
+            raise FolderInUse(f"{path} is not one of cvfit's, and the results would replace it; rename or move it")
     written = [*(folder / name for name in own), *folder.glob(".*.part.*"), *folder.glob("overlays/cvfit-*/**/*")]
     at_stake = {key: path for path in written if path.is_file() and (key := _file_key(path))}
     for key in map(_file_key, inputs if at_stake else ()):

@@ -176,6 +176,9 @@ class Store:
         ).fetchone()
         return 0
 
+    def paths(self) -> list[str]:
+        return [os.fsdecode(path) for (path,) in self._db.execute("SELECT path FROM sources ORDER BY position")]
+
     def before(self, source: Source, frame: int) -> Iterator[Stored]:
         return self.results("path = ? AND frame < ?", os.fsencode(source.path), frame)
 

@@ -24,8 +24,8 @@ class InOrder(abc.ABC):
     """A job that learns from each frame for the next. A video is one sequence, and all single pictures are another."""
 
     @abc.abstractmethod
-    def after(self, earlier: Iterable[Stored]) -> Callable[[Frame], Any]:
-        """The job for the rest of a sequence whose first frames had these results."""
+    def after(self, earlier: Iterable[Stored], read: Callable[[int], Frame]) -> Callable[[Frame], Any]:
+        """The job for the rest of a sequence whose first frames had these results, and can be read again."""
 
 
 @dataclass(frozen=True)

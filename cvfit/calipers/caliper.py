@@ -24,6 +24,7 @@ MOST_SEARCH = 2000.0
 MARGINS = (6.0, 40.0)  # px read beyond the search, to see both sides of an edge: a usual one, and a very soft one
 _OVERHANG = 4 / 3  # of the search: how far an end may lie from the guide, if the middle is inside the band
 _ASTRIDE = 0.3  # px: an edge on the border of the band is in it
+_MOSTLY = 0.9  # of a row. Behind a lens, up to three pixels in four are left out as repeats.
 _DEPTHS = (10.0, 40.0)  # px: of the burrs and chips that are sought at first, and where that leaves a gap
 
 
@@ -105,6 +106,14 @@ class Caliper:
         cosine = dx * self.frame.dx + dy * self.frame.dy
         middle = ((y - self.frame.y) * dx - (x - self.frame.x) * dy) / cosine
         return self._holds(middle, (dy * self.frame.dx - dx * self.frame.dy) / cosine * self.length / 2, _ASTRIDE)
+
+
+def is_in_sight(image: Any, search: Search, mask: Any) -> bool:
+    """Whether a stripe could show anywhere in a band: no row of it is mostly masked, NaN or outside the image."""
+    caliper = Caliper(Source(image, mask, None, None, search.camera), search.guide)
+    grid = caliper.source.strip(caliper.frame, caliper.length, search.reach).grid
+    unseen = np.isnan(grid.values[:, np.abs(grid.v).mean(axis=0) < search.reach])
+    return bool(unseen.mean(axis=0).max(initial=0) < _MOSTLY)
 
 
 def _inside(start: Point, end: Point, width: int, height: int) -> Array:

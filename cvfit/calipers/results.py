@@ -79,6 +79,11 @@ class Measurement(Line):
         return self._details.blur
 
     @property
+    def seen(self) -> Array:
+        """Which of `points` are on the edge, be it on a burr. At the others it is masked, covered or missing."""
+        return frozen(self._details.seen == SEEN)
+
+    @property
     def peak_to_valley(self) -> float:
         """The range of the used points' distances, without burrs and chips. `rms` is their spread."""
         return float(np.ptp(self.distance(self._evidence.points[self._evidence.inliers]))) if self.valid else math.nan
@@ -86,7 +91,7 @@ class Measurement(Line):
     @property
     def straightness(self) -> float:
         """The width of the narrowest zone that holds every point on the edge, burrs and chips included."""
-        along, across, _ = self._coordinates(self._evidence.points[self._details.seen == SEEN])
+        along, across, _ = self._coordinates(self._evidence.points[self.seen])
         return minimum_zone(along, across) if self.valid else math.nan
 
     @property

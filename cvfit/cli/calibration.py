@@ -17,6 +17,7 @@ from cvfit.io.files import replacing, suffix
 from cvfit.io.images.read import Decoding, Frame, as_frames, numbered_frames
 
 MOST_VIEWS = 100  # The time of OpenCV's solver grows as their cube, and 20 are plenty.
+_NOTABLE = 0.005  # of a length: more than most tolerances
 _SUFFIXES = (".yml", ".yaml", ".json", ".xml")
 
 
@@ -115,4 +116,6 @@ def _report(result: Calibration, first: str, used: int, tried: int, out: Path) -
     yield f"lengths   standard error {np.nanmedian(doubts):.3%} at a typical place, {np.nanmax(doubts):.3%} at worst"
     if np.isnan(doubts).any():
         yield f"          unknown in {np.isnan(doubts).mean():.0%} of the picture, which the views do not reach"
+    if not doubts.max() <= _NOTABLE:
+        yield "          the worst is far from the board: measure near it, or add views that reach there"
     yield f"camera    {out}"

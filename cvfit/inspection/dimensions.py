@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvfit.calipers.results import LOST, Measurement, Measurements
+from cvfit.calipers.results import Measurement, Measurements
 from cvfit.core.compiled import Array, kernel
 from cvfit.core.errors import NoLineError
 from cvfit.core.statistics import robust_scale
@@ -84,10 +84,10 @@ def _shifts(corner: Corner, heading: Array) -> list[tuple[Line, Array, float]]:
 
 def straightness(line: Measurement) -> Dimension:
     """The minimum zone. Its error is that of the two points that bound it."""
-    seen, used = line._details.seen, line._evidence.points[line._evidence.inliers]
-    lost = np.count_nonzero(seen == LOST)
+    seen, used = line.seen, line._evidence.points[line._evidence.inliers]
+    lost = np.count_nonzero(~seen)
     if lost > max(_DUST, _DUST_SHARE * len(seen)) or (lost and any(math.isnan(flaw.size) for flaw in line.defects)):
-        raise NoLineError(f"the edge is broken, covered or missing along {lost / len(seen):.0%} of its guide")
+        raise NoLineError(f"the edge is broken, covered or masked along {lost / len(seen):.0%} of its guide")
     return Dimension(Estimate(line.straightness, _noise_of_two(line.distance(used)), max(len(used) // 2, 1)))
 
 

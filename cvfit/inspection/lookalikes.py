@@ -4,8 +4,8 @@ A ring with one flat fits its own outline almost as well at any turn, so the fit
 """
 
 import math
-from collections.abc import Iterator
-from itertools import chain, product
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +13,10 @@ import numpy as np
 from cvfit.core.compiled import Array, kernel, step
 from cvfit.inspection.matching import STILL, Motion, Outline, apart, drawn_in, moved, offsets_of, settled
 from cvfit.inspection.outlines import EdgeIndex, offset_to_edge
-from cvfit.inspection.voting import TURNS, Voters, best_poses
 
-_ALIKE = 0.55  # of a perfect fit: with some of the part out of sight, such a pose may come first
+_ALIKE = 0.4  # of a perfect match. A fit may stick at such a pose, as with each pin's left side on its right.
 _SIGMAS = 1.5  # by which one turn's witnesses must outnumber another's: three against none
 _SHIFTS = 0.5 / 1.5 ** np.arange(8)  # of the radius. With a quarter of each to either side, they leave no gap.
-# Each voting turn is also tried a third of a step to either side. Then a keyway is within the slack at one of them.
-_NUDGES = (0.0, -math.tau / TURNS / 3, math.tau / TURNS / 3)
 
 
 class Lookalikes(NamedTuple):
@@ -28,34 +25,25 @@ class Lookalikes(NamedTuple):
     detail: float  # px: outlines that lie no further apart are the same
 
 
-def lookalikes_of(
-    index: Any, chart: Any, voters: Voters, rough: Outline, outline: Outline, detail: float
-) -> Lookalikes:
-    """`index` and `chart` are of the reference's own edges, about their centre."""
+def lookalikes_of(index: Any, turns: Iterable[Motion], rough: Outline, outline: Outline, detail: float) -> Lookalikes:
+    """Among rough `turns` and some shifts. `index` is of the reference's own edges, about their centre."""
     found = [STILL]
-    for motion in chain(_turned(index, chart, voters, rough), _slid(index, rough)):
-        if all(apart(other, motion, rough.radius) > detail for other in found):
-            found.append(motion)
+    for start, reach in chain(((turn, 2 * rough.slack) for turn in turns), _shifts(rough)):
+        fit, fields = drawn_in(index, tuple(rough), tuple(start), reach)
+        if fit > _ALIKE:
+            motion = Motion(*settled(index, tuple(outline), fields, True)[0])
+            if all(apart(other, motion, rough.radius) > detail for other in found):
+                found.append(motion)
     both_ways = [(tuple(motion), tuple(motion.undone())) for motion in found]
     gaps = [[offsets_of(index, outline.samples, way, 2 * outline.slack) for way in ways] for ways in both_ways]
     return Lookalikes(np.array(found), np.abs(gaps, dtype=np.float32), detail)
 
 
-def _turned(index: Any, chart: Any, voters: Voters, rough: Outline) -> Iterator[Motion]:
-    for turn, nudge in product(range(TURNS), _NUDGES):
-        x, y, angle, _ = best_poses(chart, tuple(voters), turn, turn + 1, 1)[0]
-        fit, fields = drawn_in(index, tuple(rough), (x, y, angle + nudge), chart[-1])
-        if fit > _ALIKE:
-            yield Motion(*settled(index, tuple(rough), fields, True)[0])
-
-
-def _slid(index: Any, rough: Outline) -> Iterator[Motion]:
-    """Along the outline's main direction, and across it: a rod fits itself anywhere, and a comb one tooth on."""
-    main = np.sqrt(np.sum((rough.samples["nx"] + 1j * rough.samples["ny"]) ** 2))
-    for shift in np.outer((1, 1j, -1, -1j), _SHIFTS).ravel() * rough.radius * np.exp(1j * np.angle(main)):
-        fit, fields = drawn_in(index, tuple(rough), (shift.real, shift.imag, 0.0), abs(shift) / 4 + rough.slack)
-        if fit > _ALIKE:
-            yield Motion(*settled(index, tuple(rough), fields, True)[0])
+def _shifts(rough: Outline) -> Iterator[tuple[Motion, float]]:
+    """Along the outline's main direction and across it, each with its reach: a comb fits itself one tooth on."""
+    main = np.angle(np.sum((rough.samples["nx"] + 1j * rough.samples["ny"]) ** 4)) / 4
+    for shift in (np.outer((1, 1j, -1, -1j), _SHIFTS).ravel() * rough.radius * np.exp(1j * main)).tolist():
+        yield Motion(shift.real, shift.imag, 0.0), abs(shift) / 4 + rough.slack
 
 
 class Contest(NamedTuple):

@@ -9,7 +9,7 @@ from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.core.solving import dot, invert_in_place
 from cvfit.core.statistics import robust_scale
 from cvfit.geometry.refit import TUKEY, TUNING, loss_weight
-from cvfit.inspection.outlines import EdgeIndex, nearest, offset_to_edge
+from cvfit.inspection.outlines import ALIKE_SAMPLES, EdgeIndex, nearest, offset_to_edge
 
 _NARROWING = 0.6  # of the reach, from one round to the next
 _ROUNDS, _SETTLED = 12, 0.02  # at most, and the step in slacks that ends them
@@ -110,36 +110,40 @@ def settled(edges: Any, shape: Any, start: Any, may_turn: bool) -> tuple[Any, Ar
 
 
 @kernel
-def polished(shape: Any, start: Any, measured: Array, may_turn: bool) -> tuple[float, Any]:
-    """The noise of these offsets, and the motion that best explains them. The loss narrows to that noise."""
+def polished(shape: Any, start: Any, measured: Array, may_turn: bool) -> tuple[float, float, Any]:
+    """The noise of these offsets, the standard error of the turn, and the motion. The loss narrows to that noise."""
     outline, motion, offsets = Outline(*shape), Motion(*start), measured.copy()
     sizes, system, noise = np.empty(len(offsets)), np.empty((_UNKNOWNS + 1, _UNKNOWNS)), math.inf
     for _ in range(_NARROW_ROUNDS):
         noise = _noise(offsets, sizes)
         corner = min(TUNING[TUKEY] * max(noise, _LEAST_NOISE), outline.slack)
         motion = _stepped(outline, motion, offsets, corner, may_turn, system)
-    return noise, motion[:]
+    return noise, noise * math.sqrt(ALIKE_SAMPLES * system[2, 2]) / outline.radius, motion[:]
 
 
 @kernel
 def levers_at(edges: Any, shape: Any, way: Any) -> Array:
-    """`(2, samples, 3)`: how far a shift in x and in y, and an arc at the rim, move each sample across its edge.
+    """`(2, matched samples, 3)`: how far a shift in x and in y, and a turn, move each across its edge.
 
-    By its own normal, and by that of the picture's edge. Both are 0 for a sample without one.
+    By its own normal, and by that of the picture's edge. The turn is about their middle, and moves them by 1 in all.
     """
     index, outline, motion = EdgeIndex(*edges), Outline(*shape), Motion(*way)
-    levers, cosine, sine = np.zeros((2, len(outline.samples), 3)), math.cos(motion.turn), math.sin(motion.turn)
-    for i in range(len(outline.samples)):
-        s = outline.samples[i]
+    levers, places = np.empty((2, len(outline.samples), 3)), np.empty(len(outline.samples), np.complex128)
+    cosine, sine, count, total, squares = math.cos(motion.turn), math.sin(motion.turn), 0, 0j, 0.0
+    for s in outline.samples:
         x, y, nx, ny = moved(s, motion, cosine, sine)
         found = nearest(index, x, y, nx, ny, outline.slack)
         if found >= 0:
-            edge = index.edges[found]
-            levers[0, i, 0], levers[0, i, 1] = s.nx, s.ny
-            levers[1, i, 0], levers[1, i, 1] = cosine * edge.nx + sine * edge.ny, cosine * edge.ny - sine * edge.nx
-            for k in range(2):
-                levers[k, i, 2] = (s.x * levers[k, i, 1] - s.y * levers[k, i, 0]) / outline.radius
-    return levers
+            levers[0, count, 0], levers[0, count, 1], places[count] = nx, ny, complex(x, y)
+            levers[1, count, 0], levers[1, count, 1] = index.edges[found].nx, index.edges[found].ny
+            count, total, squares = count + 1, total + complex(x, y), squares + x * x + y * y
+    middle = total / max(count, 1)
+    spread = math.sqrt(max(squares / max(count, 1) - abs(middle) ** 2, 1.0))
+    for i in range(count):
+        arm = (places[i] - middle) / spread
+        for k in range(2):
+            levers[k, i, 2] = arm.real * levers[k, i, 1] - arm.imag * levers[k, i, 0]
+    return levers[:, :count]
 
 
 @kernel
@@ -177,7 +181,10 @@ def _pulls(outline: Outline, i: int, may_turn: bool) -> tuple[float, float, floa
 
 @step
 def _stepped(outline: Outline, motion: Motion, offsets: Array, corner: float, may_turn: bool, system: Array) -> Motion:
-    """One weighted least-squares step, taken in the outline's own frame. What it explains leaves the offsets."""
+    """One weighted least-squares step, taken in the outline's own frame. What it explains leaves the offsets.
+
+    `system` then begins with the inverse of the normal matrix.
+    """
     matrix, right = system[:_UNKNOWNS], system[_UNKNOWNS]
     for a in range(_UNKNOWNS):
         right[a] = 0.0

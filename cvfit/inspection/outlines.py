@@ -8,11 +8,12 @@ import numpy as np
 from cvfit.core.compiled import Array, inline, kernel, step, u64
 from cvfit.core.order import counting_sort
 from cvfit.features.edges import find_edges
-from cvfit.features.halving import shrunk
 from cvfit.geometry.camera import Camera
 
 _FIELDS = ("x", "y", "nx", "ny", "strength", "blur")
 EDGE = np.dtype([(name, float) for name in _FIELDS])
+SPACING = 2.5  # px: the least from one sample of an outline to the next
+ALIKE_SAMPLES = 3  # So many in a row err together, as blur and grain reach that far.
 _ALIGNED = math.cos(math.radians(25))  # Normals of one edge agree this well: a faint point's errs by 10 degrees.
 _SAME_EDGE = 1.0  # px across, within which neighbouring points are of one edge
 _WIDEST = 1.0  # of the picture's size, on each side. Towards a horizon, undistorted points run off without limit.
@@ -28,17 +29,16 @@ class EdgeIndex(NamedTuple):
     rows: int
 
 
-def edges_of(image: Any, mask: Any, camera: Camera | None, shrink: int) -> Array:
-    """Those of the picture shrunk by a power of two, as `EDGE` records. Places are undistorted ones over `shrink`."""
-    small, known = shrunk(image, mask, shrink)
-    found = find_edges(small, mask=known)
+def edges_of(image: Any, mask: Any, camera: Camera | None, shrink: int, smoothing: float | None = None) -> Array:
+    """Those of a picture that was shrunk, as `EDGE` records. Their places are undistorted ones over `shrink`."""
+    found = find_edges(image, mask=mask, smoothing=smoothing)
     assert found.normals is not None
     table = np.empty((len(found), len(_FIELDS)))
     points, normals = table[:, :2], table[:, 2:4]
     points[:], normals[:] = found.points + (1 - 1 / shrink) / 2, found.normals
     table[:, 4], table[:, 5] = found.strength, found.scales
     if camera is not None:
-        size = np.array(np.shape(image)[1::-1])
+        size = shrink * np.array(np.shape(image)[1::-1])
         here, ahead = camera.undistort(shrink * points + [0 * normals, normals[:, ::-1] * (1, -1)], strict=False)
         points[:], normals[:] = here / shrink, (ahead - here)[:, ::-1] * (-1, 1) / np.hypot(*(ahead - here).T)[:, None]
         table = table[(np.maximum(abs(here - size / 2), abs(ahead - size / 2)) < (0.5 + _WIDEST) * size).all(axis=1)]
@@ -70,6 +70,15 @@ def indexed(edges: Array, cell: float) -> Any:
 @inline
 def _cells_near(place: float, reach: float, cell: float, count: int) -> tuple[int, int]:
     return int(min(max((place - reach) / cell, 0.0), count)), int(min(max((place + reach) / cell + 1, 0.0), count))
+
+
+@inline
+def points_near(index: EdgeIndex, x: float, y: float, reach: float) -> tuple[int, int]:
+    """The range of those in y's row of cells that may lie within `reach` of x."""
+    (first, last), row = _cells_near(x - index.left, reach, index.cell, index.columns), (y - index.top) // index.cell
+    if not 0 <= row < index.rows:
+        return 0, 0
+    return index.starts[int(row) * index.columns + first], index.starts[int(row) * index.columns + last]
 
 
 @inline
@@ -122,3 +131,9 @@ def _mean_around(index: EdgeIndex, seed: Any, reach: float, taken: Array, mean: 
     mean.x, mean.y, mean.strength, mean.blur = x / count, y / count, seed.strength, seed.blur
     mean.nx, mean.ny = nx / math.hypot(nx, ny), ny / math.hypot(nx, ny)
     return count
+
+
+def some_of(samples: Array, most: int) -> Array:
+    """Evenly over their directions, so that a short end keeps its share."""
+    order, count = np.argsort(np.arctan2(samples["ny"], samples["nx"])), min(len(samples), most)
+    return samples[np.sort(order[np.arange(count) * len(samples) // max(count, 1)])]

@@ -18,6 +18,7 @@ class Pose:
 
     Attributes:
         angle: its turn from the reference, in degrees above -180 and up to 180, clockwise on the screen.
+        angle_std: its standard error; 0 for a round part, whose turn is taken to be 0.
         match: the share of the reference's edges that were found.
         camera: with one, `origin`, `center` and `angle` are in undistorted coordinates.
     """
@@ -25,6 +26,7 @@ class Pose:
     origin: Array
     center: Array
     angle: float
+    angle_std: float
     match: float
     camera: Camera | None = None
 

@@ -76,7 +76,9 @@ _LINES = ("edge", "width")
 _KINDS = {
     "edge": Kind(_GUIDE, _OF_EDGES),
     "width": Kind(_GUIDE, _OF_STRIPES),
-    "count": Kind(_GUIDE, _OF_STRIPES | {"tolerance": ("a number from 0", lambda n: _is_number(n) and n >= 0)}),
+    "count": Kind(
+        _GUIDE | {"search": _SIZE}, _OF_STRIPES | {"tolerance": ("a number from 0", lambda n: _is_number(n) and n >= 0)}
+    ),
     "angle": Kind(_BETWEEN, {}, _LINES),
     "corner": Kind(_BETWEEN, {}, _LINES),
     "distance": Kind(_BETWEEN, {}, (*_LINES, "corner")),
@@ -171,6 +173,8 @@ def _parsed(document: dict[str, Any]) -> tuple[dict[str, Any], list[Entry]]:
             entries[name] = Entry(kind, name, _checked(table, needed | _LIMITS | optional, f"{kind}.{name}."))
             _check_values(entries[name])
             _check_names(entries[name], entries)
+            if kind == "angle" and settings.get("format", 1) > 1 and 90 < entries[name].limits[1] < math.inf:
+                _fail(f"angle.{name}", f"is never above 90, so 91 degrees would read 89; use [corner.{name}]")
     if not entries:
         _fail("the recipe", "has no [edge.NAME], [width.NAME] or [count.NAME]")
     return settings, list(entries.values())

@@ -43,7 +43,7 @@ class Spread:
         """Under `SUMMARY_COLUMNS`. Cpk is the mean's distance from the nearer limit, in three standard deviations."""
         std = math.sqrt(self.squares / (self.count - 1)) if self.count > 1 else math.nan
         room = min(self.mean - self.entry.limits[0], self.entry.limits[1] - self.mean)
-        cpk = room / (3 * std) if std > 0 and room < math.inf else math.nan
+        cpk = room / (3 * std) if std > 0 and room < math.inf and self.entry.kind != "count" else math.nan
         numbers = (self.mean, std, self.least, self.greatest, cpk) if self.count else (math.nan,) * 5
         return self.entry.name, self.count, self.failed, *(float(f"{number:.8g}") for number in numbers)
 

@@ -1,12 +1,14 @@
 """`Template`: finding a part again, at any place and turn, by its edges. docs/inspection.md has the method."""
 
+import contextlib
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen
 from cvfit.core.errors import positive
+from cvfit.features.halving import shrunk
 from cvfit.features.image import as_image, as_mask
 from cvfit.features.regions import region_mask
 from cvfit.geometry.camera import Camera, as_camera
@@ -15,9 +17,18 @@ from cvfit.inspection.matching import Motion, places_of, polished
 from cvfit.inspection.outlines import edges_of
 from cvfit.inspection.patterns import Pattern, Sighting
 from cvfit.inspection.poses import Pose
+from cvfit.inspection.scouts import Scout
+from cvfit.inspection.teaching import Centred, edges_of_part
 
 MIN_MATCH = 0.55
 _SMALLEST = 48  # px: the radius to which a part is shrunk at most. Below it, clutter begins to match.
+_BLURS = (
+    1 / 64,
+    1 / 45,
+    1 / 32,
+    1 / 22,
+    1 / 16,
+)  # of a busy part's radius: its scout takes the first that makes it plain
 _MOST_SHRINK = 8  # From there on, reading the picture once takes most of the time.
 
 
@@ -42,7 +53,7 @@ class Template:
         self.camera, self.min_match = as_camera(camera, shape), positive("min_match", min_match, at_most=1)
         if region is not None:
             mask = region_mask(region, shape[1], shape[0]) & (True if mask is None else as_mask(mask, shape))
-        self._pattern = pattern = _coarsest_pattern(reference, mask, self.camera)
+        self._pattern = pattern = _coarsest_pattern(Reference(reference, mask, self.camera))
         at_rest = Motion(float(pattern.origin[0]), float(pattern.origin[1]), 0.0)
         samples = pattern.outline.samples
         own = self._crossings(reference, samples, at_rest, np.zeros(len(samples)))
@@ -54,36 +65,63 @@ class Template:
         Raises:
             NoLineError: there is no such part, or too little of it shows.
         """
-        shape, pattern = as_image(image).shape, self._pattern
-        edges = edges_of(image, mask, as_camera(self.camera, shape), pattern.shrink)
-        sighting = pattern.find(edges, shape[0] * shape[1] / pattern.shrink**2, self.min_match)
-        motion = self._sharpened(image, sighting)
+        shape, pattern, scout = as_image(image).shape, self._pattern, self._pattern.scout
+        camera, small = as_camera(self.camera, shape), shrunk(image, mask, pattern.shrink)
+        edges = scouted = edges_of(*small, camera, pattern.shrink)
+        if scout.smoothing is not None:
+            scouted = edges_of(*shrunk(*small, scout.shrink // pattern.shrink), camera, scout.shrink, scout.smoothing)
+        sighting = pattern.find(
+            edges, scout.candidates(scouted), shape[0] * shape[1] / pattern.shrink**2, self.min_match
+        )
+        motion, turn_std = self._sharpened(image, sighting)
         origin, center = (frozen(pattern.shrink * np.array(place)) for place in (pattern.origin, motion[:2]))
-        return Pose(origin, center, 180 - (180 - math.degrees(motion.turn)) % 360, sighting.match, self.camera)
+        angle = 180 - (180 - math.degrees(motion.turn)) % 360
+        return Pose(origin, center, angle, math.degrees(turn_std), sighting.match, camera)
 
-    def _sharpened(self, image: Any, sighting: Sighting) -> Motion:
+    def _sharpened(self, image: Any, sighting: Sighting) -> tuple[Motion, float]:
         """By the edges' places at full size; or as they were found, if those scatter less, as soft edges' do."""
         (motion, offsets, may_turn, _), outline = sighting, self._pattern.outline
         seen = offsets < math.inf
         samples, found = outline.samples[seen], offsets[seen]
         sharp = found + self._crossings(image, samples, motion, found) + self._corrections[seen]
         fits = [polished((samples, *outline[1:]), tuple(motion), each, may_turn) for each in (found, sharp)]
-        return Motion(*min(fits)[1])
+        _, turn_std, fields = min(fits)
+        return Motion(*fields), turn_std if may_turn else 0.0
 
     def _crossings(self, image: Any, samples: Array, motion: Motion, offsets: Array) -> Array:
         places = places_of(samples, tuple(motion), offsets)
         return crossings(as_image(image), self.camera, places, self._pattern.shrink)
 
 
-def _coarsest_pattern(reference: Any, mask: Any, camera: Camera | None) -> Pattern:
+class Reference(NamedTuple):
+    image: Any
+    mask: Any
+    camera: Camera | None
+
+    def part(self, shrink: int, smoothing: float | None = None) -> Centred:
+        return edges_of_part(edges_of(*shrunk(self.image, self.mask, shrink), self.camera, shrink, smoothing))
+
+
+def _coarsest_pattern(reference: Reference) -> Pattern:
     """Most of a search's time goes into the picture's edges. So halve it while the part loses nothing by that."""
-    pattern = finest = Pattern(edges_of(reference, mask, camera, 1), 1)
-    while pattern.outline.radius >= 2 * _SMALLEST and (shrink := 2 * pattern.shrink) <= _MOST_SHRINK:
-        try:
-            coarser = Pattern(edges_of(reference, mask, camera, shrink), shrink)
-        except ValueError:
-            break
-        if not coarser.stands_for(finest):
-            break
-        pattern = coarser
+    part = reference.part(1)
+    blurred = None if part.is_plain else _blurred_scout(reference, part.radius)
+    pattern = finest = Pattern(part, 1, blurred or Scout(part, 1))
+    most = _MOST_SHRINK if blurred is None else min(blurred.shrink, _MOST_SHRINK)
+    with contextlib.suppress(ValueError):  # Too little of it is left.
+        while pattern.outline.radius >= 2 * _SMALLEST and (shrink := 2 * pattern.shrink) <= most:
+            part = reference.part(shrink)
+            if not (coarser := Pattern(part, shrink, blurred or Scout(part, shrink))).stands_for(finest):
+                break
+            pattern = coarser
     return pattern
+
+
+def _blurred_scout(reference: Reference, radius: float) -> Scout | None:
+    """None if no blur makes the part plain, and leaves it an outline."""
+    for blur in (share * radius for share in _BLURS if share * radius >= 1):
+        shrink = 2 ** math.floor(math.log2(blur))
+        with contextlib.suppress(ValueError):
+            if (part := reference.part(shrink, blur / shrink)).is_plain:
+                return Scout(part, shrink, blur / shrink)
+    return None

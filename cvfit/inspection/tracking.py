@@ -2,20 +2,24 @@
 
 import cmath
 import contextlib
+import itertools
 import math
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvfit.calipers.caliper import GuideOutside
+from cvfit.calipers.caliper import MOST_SEARCH, SHORTEST_GUIDE, GuideOutside
 from cvfit.calipers.edge import SEARCH, measure_edges
 from cvfit.calipers.results import Measurement, Stripe
 from cvfit.calipers.width import measure_widths
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
 
-_COASTING = 12  # frames for which a hidden edge is taken to keep its speed. It is also sought where it was last seen.
-_UNLIKE = 2.5  # times the last contrast or width: it is another edge
+_REMEMBERED = 8  # sightings, which tell the speed and how steady it is
+_WIDEST = 8  # searches. The band widens by one for each frame without the edge, and takes as long as its square.
+_UNLIKE = 2.5  # times the first or the last contrast or width: it is another edge, unless it is just where expected
+_SAME = 0.75  # px between two measurements of a thing that has not moved, in a poor video
 _PIVOTING = math.pi / 4  # radians. Near a half turn, where two lines cross says nothing of how one became the other.
 
 
@@ -27,35 +31,49 @@ class Look(NamedTuple):
 
     def unlike(self, other: "Look") -> float:
         """Up to 1 for the same thing in another frame."""
-        ratios = (abs(mine / theirs) for mine, theirs in zip(self, other, strict=True))
+        ratios = (abs(mine / theirs) for mine, theirs in zip(self, other, strict=True) if theirs)
         return max((abs(math.log(ratio, _UNLIKE)) for ratio in ratios if ratio > 0), default=0.0)
 
 
 class Guide(NamedTuple):
     middle: complex
     angle: float  # radians, unwrapped
-    frame: int
 
-    def onto(self, ends: Array, frame: int, near: float) -> "Guide":
+    def onto(self, ends: Array, near: float) -> "Guide":
         """Turned onto a line about their crossing, which keeps it on the same piece of a pendulum or a beam."""
         start, end = (complex(*point) for point in ends)
         angle = near + math.remainder(cmath.phase(end - start) - near, math.pi)
         way, back = cmath.rect(1, (self.angle + angle + math.pi) / 2), cmath.rect(1, -angle)
-        return Guide(self.middle + way * ((start - self.middle) * back).imag / (way * back).imag, angle, frame)
+        return Guide(self.middle + way * ((start - self.middle) * back).imag / (way * back).imag, angle)
+
+    def ends(self, half: float) -> Array:
+        places = self.middle + cmath.rect(half, self.angle) * np.array([-1, 1])
+        return np.column_stack([places.real, places.imag])
+
+
+class Sighting(NamedTuple):
+    frame: int  # counted from the first that was looked at
+    guide: Guide
+    look: Look
+    rises: bool  # whether the line runs with its guide. An edge's bright side is on its own right.
 
 
 class Track:
-    """All that it knows comes through `note`, so that stored rows bring it back to where it was."""
+    """Where it was. All comes through `note` and `skip`, so that stored rows bring it back to the same state."""
 
     def __init__(self, guide: Array) -> None:
         start, end = (complex(*point) for point in guide)
-        self._half, self._anchor = abs(end - start) / 2, Guide((start + end) / 2, cmath.phase(end - start), 0)
-        self._seen: list[Guide] = []  # the first, and the last two
-        self._frame, self._look, self._rises = 0, Look(math.nan, math.nan), True
+        self.half, self._anchor = abs(end - start) / 2, Guide((start + end) / 2, cmath.phase(end - start))
+        self.first: Sighting | None = None
+        self._recent, self._frame = deque[Sighting](maxlen=_REMEMBERED), 0
 
     @property
-    def has_begun(self) -> bool:
-        return bool(self._seen)
+    def last(self) -> Sighting:
+        return self._recent[-1]
+
+    @property
+    def missed(self) -> int:
+        return self._frame - self.last.frame - 1
 
     def skip(self) -> None:
         """A frame without the edge."""
@@ -63,51 +81,93 @@ class Track:
 
     def note(self, ends: Array, look: Look) -> tuple[float, float]:
         """A frame with it. Returns the line's shift in px from where the guide's middle first lay, and its turn."""
-        guide = self._anchor.onto(ends, self._frame, (self._seen or [self._anchor])[-1].angle)
+        guide = self._anchor.onto(ends, self._anchor.angle if self.first is None else self.last.guide.angle)
         # From a fixed anchor, no error adds up to slide the guide along the edge.
-        if not self._seen or abs(guide.angle - self._anchor.angle) > _PIVOTING:
+        if self.first is None or abs(guide.angle - self._anchor.angle) > _PIVOTING:
             self._anchor = guide
-        first = (self._seen or [guide])[0]
-        self._seen, self._look, self._frame = [first, *self._seen[-1:], guide], look, self._frame + 1
-        # An edge runs with its bright side on its right.
-        self._rises = (complex(*(ends[1] - ends[0])) * cmath.rect(1, -guide.angle)).real > 0
-        shift = ((guide.middle - first.middle) * cmath.rect(1, -guide.angle)).imag
-        return shift, math.degrees(guide.angle - first.angle)
+        back = cmath.rect(1, -guide.angle)
+        self._recent.append(Sighting(self._frame, guide, look, (complex(*(ends[1] - ends[0])) * back).real > 0))
+        self.first, self._frame = self.first or self.last, self._frame + 1
+        return ((guide.middle - self.first.guide.middle) * back).imag, math.degrees(
+            guide.angle - self.first.guide.angle
+        )
 
-    def follow(self, image: Array, is_stripe: bool, options: dict[str, Any]) -> Measurement:
-        """What is nearest to where it should be, and most like it. `options` are the calipers'."""
-        refusal = NoLineError(f"the {'stripe' if is_stripe else 'edge'} is not where it was, nor where it was heading")
-        search = options.get("search", SEARCH)
-        for guide in self._expected():
-            with contextlib.suppress(GuideOutside):
-                found = self._candidates(image, guide, is_stripe, options | {"search": search})
-                refusal.search, place = found.search, (guide.middle.real, guide.middle.imag)
-                alike = [
-                    (line, unlike) for line in found if line.valid and (unlike := self._look.unlike(look_of(line))) <= 1
-                ]
-                if alike:
-                    return min(alike, key=lambda pair: math.hypot(pair[0].distance(place) / search, pair[1]))[0]
+    def expected(self) -> Guide:
+        """It keeps as much of its last step as recent steps kept of theirs: all if it glides, none if it shakes."""
+        steps = [
+            np.array([b.guide.middle - a.guide.middle, self.half * (b.guide.angle - a.guide.angle)])
+            / (b.frame - a.frame)
+            for a, b in itertools.pairwise(self._recent)
+        ]
+        if not steps:
+            return self.last.guide
+        kept = sum(np.vdot(a, b).real for a, b in itertools.pairwise(steps))
+        steadiness = min(max(kept / (sum(np.vdot(a, a).real for a in steps[:-1]) + _SAME**2), 0.0), 1.0)
+        move, swing = steps[-1] * sum(steadiness**k for k in range(1, min(self.missed, _WIDEST) + 2))
+        return Guide(self.last.guide.middle + complex(move), self.last.guide.angle + swing.real / self.half)
+
+
+class Pursuit(NamedTuple):
+    """The search of one frame. `before` are the pictures of the track's first and last sightings."""
+
+    track: Track
+    before: tuple[Array, Array]
+    is_stripe: bool
+    options: dict[str, Any]  # the calipers'
+
+    def find(self, image: Array) -> Measurement:
+        """What is nearest to where it should be, and most like it, but no neighbour that was there before."""
+        track, search = self.track, self.options.get("search", SEARCH)
+        expected, reach = track.expected(), search * min(1 + track.missed, _WIDEST)
+        refusal = NoLineError(
+            f"nothing like the {'stripe' if self.is_stripe else 'edge'} shows within {reach:g} px of where it should "
+            "be; if it is not hidden, raise --search"
+        )
+        for guide in dict.fromkeys([expected, track.last.guide]):
+            found = self._candidates(image, guide.ends(track.half), reach)
+            refusal.search = refusal.search or getattr(found, "search", None)
+            costs = [math.hypot(_apart(line, guide.ends(0)) / reach, self._unlike(line)) for line in found]
+            for line in (found[k] for k in np.argsort(costs).tolist()):
+                if line.valid and self._is_it(line, expected):
+                    return line
         raise refusal
 
-    def _expected(self) -> list[Guide]:
-        before, last = self._seen[-2:]
-        if before is last or self._frame - last.frame > _COASTING:
-            return [last]
-        ahead = (self._frame - last.frame) / (last.frame - before.frame)
-        middle, angle = (now + ahead * (now - then) for now, then in zip(last[:2], before[:2], strict=True))
-        return [Guide(middle, angle.real, self._frame), last]
+    def _unlike(self, line: Measurement) -> float:
+        look = Look(line.contrast, line.fwhm if isinstance(line, Stripe) else math.nan)
+        return min(look.unlike(sighting.look) for sighting in self._sightings())
 
-    def _candidates(self, image: Array, guide: Guide, is_stripe: bool, options: dict[str, Any]) -> Any:
-        places = guide.middle + cmath.rect(self._half, guide.angle) * np.array([-1, 1])
-        ends, camera = np.column_stack([places.real, places.imag]), options.get("camera")
-        if np.isnan(ends := ends if camera is None else camera.distort(ends, strict=False)).any():
-            raise GuideOutside
-        common = {name: value for name, value in options.items() if name not in ("polarity", "select", "stroke")}
-        if not is_stripe:
-            return measure_edges(image, *ends, polarity="dark_to_light" if self._rises else "light_to_dark", **common)
-        common["search"] += np.nan_to_num(self._look.fwhm) / 2
-        return measure_widths(image, *ends, stroke="bright" if self._look.contrast > 0 else "dark", **common)
+    def _sightings(self) -> tuple[Sighting, Sighting]:
+        return self.track.first or self.track.last, self.track.last
+
+    def _is_it(self, line: Measurement, expected: Guide) -> bool:
+        if not self.track.missed and _apart(line, expected.ends(self.track.half)) < _SAME:
+            return self._unlike(line) <= 2  # The light may have changed.
+        return self._unlike(line) <= 1 and not any(map(self._was_there, (line, line), self._sightings(), self.before))
+
+    def _was_there(self, line: Measurement, sighting: Sighting, image: Array) -> bool:
+        """Whether an earlier picture showed it in the same place, beside what is tracked."""
+        if _apart(line, sighting.guide.ends(self.track.half)) < 2 * _SAME:
+            return False
+        found = self._candidates(image, line.endpoints, 2 * _SAME)
+        return any(other.valid and _apart(other, line.endpoints) < _SAME for other in found)
+
+    def _candidates(self, image: Array, ends: Array, reach: float) -> Any:
+        """Those with the tracked one's bright side, between ends that run either way."""
+        last, camera = self.track.last, self.options.get("camera")
+        ends = ends if (complex(*(ends[1] - ends[0])) * cmath.rect(1, -last.guide.angle)).real > 0 else ends[::-1]
+        ends = ends if camera is None else camera.distort(ends, strict=False)
+        options = {name: value for name, value in self.options.items() if name not in ("polarity", "select", "stroke")}
+        if self.is_stripe:
+            options |= {"stroke": "bright" if last.look.contrast > 0 else "dark"}
+            reach += np.nan_to_num(last.look.fwhm) / 2
+        else:
+            options |= {"polarity": "dark_to_light" if last.rises else "light_to_dark"}
+        with contextlib.suppress(GuideOutside):
+            if math.dist(*ends) >= SHORTEST_GUIDE:  # and not NaN
+                caliper: Any = measure_widths if self.is_stripe else measure_edges
+                return caliper(image, *ends, **options | {"search": min(reach, MOST_SEARCH)})
+        return []
 
 
-def look_of(line: Measurement) -> Look:
-    return Look(line.contrast, line.fwhm if isinstance(line, Stripe) else math.nan)
+def _apart(line: Measurement, places: Array) -> float:
+    return float(np.abs(line.distance(places)).max())

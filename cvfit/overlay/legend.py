@@ -73,7 +73,8 @@ def _add_entries(legend: Legend, scene: Scene) -> None:
 
 def _add_tags(legend: Legend, scene: Scene) -> None:
     view, size, pitch = scene.view, legend.font_size, _PITCH * legend.font_size
-    for place, name, colour in scene.tags:
+    for place, text, colour in scene.tags:
+        name = " ".join(text.split())
         x, y = (place - (view.left, view.top)) * view.scale
         if 0 <= x <= view.size[0] and 0 <= y <= view.size[1]:
             left, top = x + 0.7 * size, y + size - pitch / 2

@@ -37,6 +37,8 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
         visible = np.flatnonzero(_crosses(view, in_image(crowd.endpoints, crowd.camera)))
         if crowd.points is not None and len(visible) <= (_SOME if zoomed else _FEW):
             fits += [fit for k in visible for fit in own_fits(crowd[k])]
+    if subjects.inspections and style.magnify is None:  # Its checks are the matter: show only burrs, where they are.
+        fits, style = [fit._replace(used=fit.used[:0]) for fit in fits], style._replace(magnify=1.0)
     factor = _magnification(fits, view, style, min(subjects.gaps, default=math.inf))
     shapes = [shape for search in subjects.searches for shape in _search_shapes(search)]
     shapes += (

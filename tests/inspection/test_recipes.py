@@ -209,7 +209,7 @@ def test_a_users_own_summary_is_never_lost(cli):
     Path("out/summary.csv").write_text("x,y\n1,2\n2,3\n")
     for more in ((), ("--overwrite",)):
         run = cli(*words, *more)
-        assert (run.status, "summary.csv is not as cvfit wrote it" in run.err) == (2, True)
+        assert (run.status, "summary.csv is not one of cvfit's" in run.err) == (2, True)
     cli("detect", "images/part.png", "--out", "out", "--overwrite")
     assert (Path("out/summary.csv").read_text(), Path("out/parts.csv").exists()) == ("x,y\n1,2\n2,3\n", False)
 

@@ -41,7 +41,7 @@ def test_a_guide_does_not_creep_along_a_beam_that_swings_in_two_modes():
     track, middles = Track(np.array([(100.0, 0), (200, 0)])), []
     for phase in np.arange(0, 600, 0.2):
         track.note(segment((150, 10 * np.sin(phase)), 10 * np.cos(phase), 100), Look(1, np.nan))
-        middles.append(track._expected()[-1].middle.real)
+        middles.append(track.last.guide.middle.real)
     assert np.ptp(middles) < 3
 
 
@@ -52,7 +52,7 @@ def test_through_a_gap_and_past_other_edges(cli, rng):
     words = ("--from", "40,32", "--to", "280,32", "--track", "--pixel-size", 0.5, "--unit", "mm")
     run = cli("measure", save(rng, frames), *words)
     seen = np.setdiff1d(np.arange(70), hidden)
-    assert (run.status, column(run, "frame").tolist(), run.err.count("is not where")) == (1, seen.tolist(), 7)
+    assert (run.status, column(run, "frame").tolist(), run.err.count("nothing like")) == (1, seen.tolist(), 7)
     np.testing.assert_allclose(column(run, "shift"), (heights[seen] - heights[1]) / 2, atol=0.3)
 
 

@@ -65,12 +65,12 @@ def read_image(path: PathLike, *, linear: bool = False, stretch: bool = True, ma
     Raises:
         ValueError: the file is missing, truncated, not a picture, or over `max_pixels`.
     """
-    frame = first_frame(path, as_decoding(max_pixels, linear, stretch))
+    frame = one_frame(path, as_decoding(max_pixels, linear, stretch))
     return _handed_over(path, False, frame)  # type: ignore[no-any-return]
 
 
-def first_frame(path: PathLike, decoding: Decoding) -> Frame:
-    with contextlib.closing(numbered_frames(path, range(1), decoding)) as frames:
+def one_frame(path: PathLike, decoding: Decoding, number: int = 0) -> Frame:
+    with contextlib.closing(numbered_frames(path, range(number, number + 1), decoding)) as frames:
         return next(frames)
 
 
