@@ -24,6 +24,7 @@ import cv2
 import numpy as np
 import scenes
 import skimage.data
+import tifffile
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy.optimize import least_squares, linear_sum_assignment
@@ -51,6 +52,20 @@ import sys, numpy as np
 from skimage import feature, io, measure
 points = np.argwhere(feature.canny(io.imread(sys.argv[1], as_gray=True)))[:, ::-1]
 print(measure.ransac(points, measure.LineModelND, 2, 1, max_trials=1000, stop_probability=0.999, rng=0)[0])
+"""
+GUIDES = {  # on `scenes.plate`
+    "edge.top": [(-110, -75), (110, -75)],
+    "edge.bottom": [(-20, 75), (80, 75)],
+    "edge.left": [(-130, -65), (-130, 65)],
+    "width.slot": [(-85, -25), (25, -25)],
+}
+CHECKS = """
+[distance.height]
+between = ["top", "bottom"]
+[corner.square]
+between = ["top", "left"]
+[straightness.flat]
+of = "top"
 """
 exec(PEER_DETECT, peer := {})
 
@@ -224,6 +239,63 @@ def calipers(labelled=()):
                 "LSD",
                 p(lambda some: list(map(lsd.detect, some)), photos),
             )
+
+
+def inspection():
+    def with_orb(reference, image, orb=cv2.ORB_create()):  # noqa: B008
+        points, features = orb.detectAndCompute(image, None)
+        pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(reference[1], features)
+        places = np.array([(reference[0][pair.queryIdx].pt, points[pair.trainIdx].pt) for pair in pairs])
+        return cv2.estimateAffinePartial2D(*map(np.ascontiguousarray, places.swapaxes(0, 1)))
+
+    def recipe_for(scale, size):
+        """Of three edges, a width, a distance, a corner and a straightness; and a part for it."""
+        middle, text = np.array(size[::-1]) / 2, 'locate.reference = "reference.png"\n'
+        for name, place, degrees in (("reference", middle, 0), ("part", middle + 30, 125)):
+            picture = scenes.on_belt(
+                RNG, lambda u, v: scenes.plate(u / scale, v / scale, blur=1 / scale), place, degrees, size=size
+            )
+            cv2.imwrite(f"{name}.png", picture)
+        for name, guide in GUIDES.items():
+            text += "[{}]\nfrom = {}\nto = {}\n".format(name, *(middle + scale * np.array(guide)).tolist())
+        Path("plate.toml").write_text(text + CHECKS)
+        return cvfit.Recipe.read("plate.toml"), picture
+
+    recipe, image = recipe_for(1, (480, 640))
+    orb, locate, small = cv2.ORB_create(), p(recipe.template.locate, image), p(recipe.run, image)
+    reference = cvfit.read_image("reference.png")
+    yield "`locate`, 640 x 480", locate, "ORB's features alone", p(orb.detectAndCompute, image, None)
+    yield "the same", locate, "ORB, matching and RANSAC", p(with_orb, orb.detectAndCompute(reference, None), image)
+    yield "`Template`, 640 x 480", p(cvfit.Template, reference), "one `locate`", locate
+    yield "a recipe of seven checks, located, 640 x 480", small, "`locate` alone", locate
+    words = "-m", "cvfit", "measure", "--recipe", "plate.toml", "--out", "out", "--overwrite"
+    Path("parts").mkdir()
+    for k in range(500):
+        os.link("part.png", f"parts/{k}.png")
+    yield (
+        "`cvfit measure --recipe`, 500 such PNGs",
+        p(Process, *words, "parts"),
+        "one of them",
+        p(Process, *words, "part.png"),
+    )
+    wide = np.pad(image, ((0, 9 * 480 - 480), (0, 9 * 640 - 640)), constant_values=45)
+    yield "the same part in 25 MP", p(recipe.run, wide), "81 of 640 x 480", lambda: [small() for _ in range(81)]
+    for scale in (3, 9):
+        large, image = recipe_for(scale, (480 * scale, 640 * scale))
+        job = f"a part {scale} times as large, in {image.size / 1e6:.2g} MP"
+        yield (
+            job,
+            p(large.run, image),
+            f"{scale**2} of 640 x 480",
+            lambda count=scale**2: [small() for _ in range(count)],
+        )
+    frames = [
+        scenes.photograph(50 + 100 * scenes.step(np.mgrid[:360, :480][0] - 180 - 5 * np.sin(k / 9)), 2, RNG)
+        for k in range(1000)
+    ]
+    tifffile.imwrite("beam.tif", np.array(frames), photometric="minisblack")
+    fixed = p(Process, "-m", "cvfit", "measure", "beam.tif", "--from", "140,180", "--to", "340,180")
+    yield "`cvfit measure --track`, 1,000 frames", p(fixed, "--track"), "a fixed guide", fixed
 
 
 def files():
@@ -406,6 +478,7 @@ def main():
             features,
             detection,
             calipers,
+            inspection,
             files,
             videos,
             drawing,

@@ -81,7 +81,7 @@ def _add_errors(
     variance = max(noise, wander)
     record[r.ANGLE_VARIANCE] = variance / sums.xx + (_FLOOR / record[r.END]) ** 2 + own.turn**2
     record[r.COVARIANCE] = middle * variance / sums.xx
-    of_profile = max(own.variance - noise / sums.weight, 0.0) + own.doubt**2 + _FLOOR**2
+    of_profile = max(own.variance - variance / sums.weight, 0.0) + own.doubt**2 + _FLOOR**2
     record[r.OFFSET_VARIANCE] = variance / sums.weight + middle * record[r.COVARIANCE] + of_profile
     record[r.DOF] = freedom if wander > _WANDERING * noise else _FREEDOM * record[r.COUNT]
 

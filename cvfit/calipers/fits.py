@@ -31,7 +31,7 @@ class Fit:
         p, self.covariance, self.fitted, skews, self.chi2, misfit = found
         first, last = len(trace.plan.before.steps), len(steps) - len(trace.plan.after.steps)
         self.p, self.own = p.tolist(), range(m.STEPS + 2 * first, m.STEPS + 2 * last, 2)
-        self.skews = skews.tolist()[first:last]
+        self.skews = [skew / trace.course.grain for skew in skews.tolist()[first:last]]
         alike = abs(sum(self.skews)) / math.sqrt(last - first)  # A gamma skews both sides.
         self.skew = max(abs(self.skews[0]), abs(self.skews[-1]), alike)
         self.misfit = misfit / abs(trace.course.rise)
@@ -39,6 +39,8 @@ class Fit:
         places = self.p[m.STEPS + m.PLACE :: 2]
         self.gap = min(map(operator.sub, places[1:], places), default=math.inf)
         self.symmetric = False
+        # Grain is alike across the edge as well as along it. In rendered belts that doubles what it adds.
+        self._widening = 2 * trace.course.grain**2 - 1
 
     @property
     def suspicion(self) -> float:
@@ -62,7 +64,7 @@ class Fit:
     def variance(self, first: float, last: float) -> float:
         """Of a weighted sum of the first and the last step's place."""
         a, b, c = self.own[0] + m.PLACE, self.own[-1] + m.PLACE, self.covariance.item
-        return max(first * first * c(a, a) + 2 * first * last * c(a, b) + last * last * c(b, b), 0.0)
+        return self._widening * max(first * first * c(a, a) + 2 * first * last * c(a, b) + last * last * c(b, b), 0.0)
 
 
 def best_fit(trace: Trace) -> Fit:

@@ -10,12 +10,14 @@ import math
 import numpy as np
 
 from cvfit.calipers.curve import COUNT, SUM
-from cvfit.calipers.stretches import BY_CHANCE, Sums, solve
+from cvfit.calipers.stretches import BY_CHANCE, TRUSTED, Sums, solve
 from cvfit.calipers.strips import Grid, rows_between
 from cvfit.core.compiled import Array, f64, inline, kernel, larger, smaller, step
 from cvfit.core.statistics import robust_scale
 
 _STRAY, _TREND = 3.5, 2.5  # standard deviations: of one stretch's flank; of their drift along the edge
+_APART, _NEAR_FLANK = 2, 3.0  # stretches that no grain spans; px of a flank that show it
+_GRAINIEST = 3.0  # Beyond that it is texture, which should leave an edge in doubt.
 
 
 @step
@@ -84,3 +86,32 @@ def steady_by_flank(grid: Grid, stretches: Array, cells: Array, low: float, high
     for k in range(count):
         if pixels[k] and texture < math.inf:
             _add_reading(stretches[k], 1 / (1 / pixels[k] + texture / noise**2), height, means[k])
+
+
+@step
+def graininess(grid: Grid, stretches: Array, cells: Array, core: float, noise: float) -> float:
+    """How many times less the pixels average out than white noise would, as on a grainy belt. From 1 up.
+
+    Grain shakes the stretches' places and their flanks alike. A rough edge shakes only the first.
+    """
+    places, count = 0.0, 0
+    for k in range(2 * _APART, len(stretches)):
+        a, b, c = stretches[k - 2 * _APART], stretches[k - _APART], stretches[k]
+        if min(a.trust, b.trust, c.trust) >= TRUSTED:
+            places, count = places + (a.v - 2 * b.v + c.v) ** 2 / (a.variance + 4 * b.variance + c.variance), count + 1
+    if not places > BY_CHANCE * count:
+        return 1.0
+    flanks = _shake(grid, stretches, cells, -core - _NEAR_FLANK) + _shake(grid, stretches, cells, core)
+    return min(max(math.sqrt(min(places / count, flanks / 2 / noise**2)), 1.0), _GRAINIEST)
+
+
+@step
+def _shake(grid: Grid, stretches: Array, cells: Array, low: float) -> float:
+    """The variance that white noise would need, to make a flank's mean change as it does along the edge."""
+    total, count, first, second = 0.0, 0, math.nan, math.nan
+    for k in range(0, len(stretches), _APART):
+        pixels, third = _flank(grid, stretches[k], cells[k], low, low + _NEAR_FLANK)
+        bend, first, second = first - 2 * second + third, second, third if stretches[k].trust >= TRUSTED else math.nan
+        if not math.isnan(bend + second):
+            total, count = total + pixels * bend * bend / (1 + 4 + 1), count + 1
+    return total / max(count, 1)

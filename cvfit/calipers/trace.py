@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from cvfit.calipers.curve import DISTANCE, SCATTER, SHARPEST, WEIGHT, Curve, Step, curve_through, pool, steepest
-from cvfit.calipers.flanks import steady_by_flank
+from cvfit.calipers.flanks import graininess, steady_by_flank
 from cvfit.calipers.strays import line_through
 from cvfit.calipers.stretches import BY_CHANCE, Window, cut, follow
 from cvfit.calipers.strips import Grid, Source, Strip
@@ -70,6 +70,7 @@ class Course(NamedTuple):
     half: float
     rise: float  # of the first step
     noise: float
+    grain: float  # see `graininess`
     trusted: int  # stretches
 
 
@@ -97,7 +98,7 @@ def trace(source: Source, frame: Axis, plan: Plan, hue: Any) -> Trace:
         rounds = 2 if strip.exposure.clipped else 1  # The first profile is a little smeared, which rounds a kink.
         limits = before.room, after.room, before.farthest, after.farthest, rounds
         fields, stretches, bins, curve = _settled(tuple(strip.grid), length, sign, blur, half, count, limits)
-        offset, slope, blur, half, _, _, trusted = fields
+        offset, slope, blur, half, *_, trusted = fields
         if trusted < FEWEST_STRETCHES:
             break
         if abs(offset) + abs(slope) * length / 2 < core_of(blur) / 2 and flank_of(blur) < _SHORT_FLANK * reach:
@@ -137,7 +138,16 @@ def _settled(pixels: Any, length: float, sign: float, blur: float, half: float, 
     for b in range(len(bins)):
         bins[b, DISTANCE] -= edge.place
         bins[b, WEIGHT] /= max(bins[b, SCATTER] / (BY_CHANCE * noise**2), 1.0) ** 2  # Texture does not average out.
-    course = offset, slope, blur, half, edge.rise, noise, trusted
+    course = (
+        offset,
+        slope,
+        blur,
+        half,
+        edge.rise,
+        noise,
+        graininess(grid, stretches, cells, half + core, noise),
+        trusted,
+    )
     return course, stretches, bins, (curve.heights, curve.slopes, curve.start - edge.place, curve.per_px)
 
 

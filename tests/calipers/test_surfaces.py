@@ -185,3 +185,15 @@ def test_the_tails_of_an_edge_are_no_second_edge(rng):
     image = rng.normal(np.arctan(scenes.coordinates((400, 400), guide.mean(axis=0), 3)[1] / 1.5), 0.002)
     (edge,) = cvfit.measure_edges(image, *guide, search=150)
     assert edge.angle_std < 0.001
+
+
+def test_grain_beside_an_edge_widens_its_error_bar_and_is_not_taken_for_a_chamfer(rng):
+    errors, margins = [], []
+    for _ in range(120):
+        degrees, grain = rng.uniform(0, 360), rng.uniform(2, 6)
+        image = scenes.on_belt(rng, lambda u, v: scenes.step(v), (80, 80), degrees, size=(160, 160), grain=grain)
+        edge = cvfit.measure_edge(image, *scenes.segment((80, 80), degrees, 120))
+        errors.append(abs(edge.distance((80, 80))))
+        margins.append(cvfit.Estimate(0, edge.offset_std((80, 80)), edge.dof).margin())
+    assert np.mean(np.less(errors, margins)) > 0.9
+    assert np.mean(np.greater(margins, 0.1)) < 0.08

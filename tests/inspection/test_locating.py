@@ -46,6 +46,34 @@ def test_to_a_twentieth_of_a_pixel_with_a_third_out_of_sight(template, rng):
         assert miss(template.locate(image), centre, degrees) < 0.06
 
 
+def test_the_turns_error_bar_holds(rng):
+    scores = []
+    for shape in (plate, shapes.ring_with_flat, shapes.small) * 4:
+        own = cvfit.Template(on_belt(rng, shape, MIDDLE, 0))
+        for degrees in rng.uniform(-170, 170, 3):
+            pose = own.locate(on_belt(rng, shape, MIDDLE, degrees))
+            scores.append((pose.angle - degrees) / pose.angle_std)
+    assert 0.6 < np.std(scores) < 1.3
+
+
+@pytest.mark.parametrize("shape", [shapes.ring_with_flat, shapes.labelled])
+def test_dust_and_a_glint_in_the_reference_are_no_part_of_it(shape, rng):
+    reference = on_belt(rng, shape, MIDDLE, 0) * np.uint16(16)
+    for x, y in rng.integers(0, 480, (25, 2)):
+        cv2.circle(reference, (int(x), int(y)), 2, 3500, -1)
+    reference[280:283, 260:263] = 65535
+    own = cvfit.Template(reference)
+    for centre, degrees in (anywhere(rng) for _ in range(5)):
+        assert miss(own.locate(on_belt(rng, shape, centre, degrees)), centre, degrees) < 0.8
+
+
+def test_a_connector_that_lacks_pins(rng):
+    own = cvfit.Template(on_belt(rng, shapes.connector, MIDDLE, 0))
+    for centre, degrees in (anywhere(rng) for _ in range(12)):
+        image = on_belt(rng, shapes.connector, centre, degrees, missing=rng.integers(0, 8, 2))
+        assert miss(own.locate(image), centre, degrees) < 0.1
+
+
 def test_exposure_that_moves_every_edge_moves_no_pose(template, rng):
     centre, degrees = np.array([70.0, 240.0]), 20
     image = on_belt(rng, plate, centre, degrees, blur=1.5) / 255

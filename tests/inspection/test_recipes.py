@@ -55,6 +55,7 @@ def test_good_parts_pass_with_true_values_and_error_bars_that_hold(recipe, rng):
         ({"burr": 3}, "flat", 0.375),
         ({"burr": -3}, "flat", 0.375),
         ({"pins": 3}, "pins", 3),
+        ({"pins": 5}, "pins", 5),
     ],
 )
 def test_a_fault_fails_its_own_check(recipe, fault, name, value, rng):
@@ -69,6 +70,22 @@ def test_one_bent_pin_fails_the_pitch(recipe, rng):
 
     result = recipe.run(on_belt(rng, bent, (320, 240), 50))
     assert (result.failed, result.values["spacing"].value) == (["spacing"], pytest.approx(3, abs=0.01))
+
+
+def test_the_reference_says_which_stripes_are_meant(recipe, rng):
+    def spoilt(u, v):  # The pin under the guide is gone, and the slot has a glint along it.
+        return plate(u, v) - bar(u + 56, 8) * step(v - 75) + 0.25 * bar(v + 25, 4) * bar(u + 30, 130)
+
+    values = recipe.run(on_belt(rng, spoilt, (320, 240), 50)).values
+    assert [values[name].value for name in ("pins", "spacing", "slot")] == pytest.approx([3, 5.5, 2.5], abs=0.03)
+
+
+def test_a_masked_burr_or_pin_is_no_pass(recipe, rng):
+    image, mask = on_belt(rng, plate, (320, 240), 0, burr=4, pins=5), np.ones((480, 640), bool)
+    mask[140:190, 345:375] = mask[318:380, 298:330] = False
+    for result in (recipe.run(image, mask=mask), recipe.run(np.where(mask, image, np.nan))):
+        assert {"flat", "pins"} <= set(result.failed)
+    assert "outside the picture" in repr(recipe.run(on_belt(rng, plate, (105, 240), 0)).checks[5].problem)
 
 
 def test_what_cannot_be_seen_fails_and_raises_nothing(recipe, rng):
@@ -136,6 +153,8 @@ def test_red_shows_only_where_a_check_fails(recipe, rng):
         ('of = "pins"', 'of = "slot"', "which is no count"),
         ('["square", "right"]', '["square", "left"]', "a corner and one of its own lines"),
         ('["top", "left"]', '["top", "top"]', "the same thing twice"),
+        ("[corner.square]", "[angle.square]", "91 degrees would read 89"),
+        ("search = 56", "", "count.pins.search is missing"),
         ("tolerance = 0.04", "", "either nominal with tolerance"),
         ("pixel_size = 0.125", "", "unit needs a pixel_size"),
     ],
@@ -198,7 +217,7 @@ def test_an_upright_edge_is_summed_up_across_the_vertical(cli, rng):
 def test_names_stay_text_in_the_tables(cli):
     edited("[width.slot]", '[width."=1+1,\\n"]')
     for _ in range(2):
-        assert cli("measure", "images/belt/parts/1.png", "--recipe", RECIPE, "--out", "out").status == 0
+        assert cli("measure", "images/belt/parts/1.png", "--recipe", RECIPE, "--out", "out", "--report").status == 0
     assert float(table("out/parts.csv")[0]["'=1+1,\n"]) == pytest.approx(2.5, abs=0.01)
     assert table("out/summary.csv")[4]["name"] == "'=1+1,\n"
 

@@ -56,6 +56,49 @@ def test_through_a_gap_and_past_other_edges(cli, rng):
     np.testing.assert_allclose(column(run, "shift"), (heights[seen] - heights[1]) / 2, atol=0.3)
 
 
+def stripes(*places):
+    return 40 + 100 * sum(bar(coordinates(SIZE, (0, y), 0)[1], 4) for y in places)
+
+
+FRAMES = np.arange(30)
+MOTIONS = {  # its shifts, what a frame shows, the frames that hide it, and whether it is a stripe
+    "shaking among like ones": (2.5 * np.sin(2.6 * FRAMES), lambda k, y: stripes(y - 12, y, y + 12), [], True),
+    "stopping unseen": (
+        np.minimum(3 * FRAMES, 15),
+        lambda k, y: stripes(145, *[y] * (not 6 <= k < 14)),
+        range(6, 14),
+        True,
+    ),
+    "hidden by a neighbour": (
+        0 * FRAMES,
+        lambda k, y: 40 + level(108, 50) + level(y) * (k // 3 != 3),
+        [9, 10, 11],
+        False,
+    ),
+    "turning back unseen": (
+        25 * np.sin(FRAMES / 6),
+        lambda k, y: 40 + level(y) * (not 8 <= k < 20),
+        range(8, 20),
+        False,
+    ),
+    "in a flash": (0.3 * FRAMES, lambda k, y: (20 + level(y, 30)) * {3: 2, 4: 4.5}.get(k, 1), [], False),
+    "faster than the search": (0.15 * FRAMES**2, lambda k, y: 40 + level(y), [], False),
+}
+
+
+@pytest.mark.parametrize("motion", MOTIONS)
+def test_it_keeps_to_its_own_line(cli, rng, motion):
+    shifts, show, hidden, is_stripe = MOTIONS[motion]
+    name = save(rng, [show(k, 100 + shift) for k, shift in enumerate(shifts)])
+    words = ("--width", "--search", 5) if is_stripe else ("--search", 5)
+    run, seen = (
+        cli("measure", name, "--from", "60,100", "--to", "260,100", "--track", *words),
+        np.setdiff1d(FRAMES, hidden),
+    )
+    assert column(run, "frame").tolist() == seen.tolist()
+    np.testing.assert_allclose(column(run, "shift"), shifts[seen], atol=0.1)
+
+
 def test_an_edge_that_leaves_the_picture_is_picked_up_on_its_return(cli, rng):
     heights = 200 + 60 * np.sin(np.linspace(0, np.pi, 60))
     run = cli("measure", save(rng, [60 + level(y) for y in heights]), "--from", "280,200", "--to", "40,200", "--track")
@@ -112,6 +155,8 @@ def test_single_pictures_are_one_sequence_and_each_video_another(cli, rng):
     )
     np.testing.assert_allclose(column(cli(*words, "--jobs", 4), "shift"), np.tile(4 * np.arange(12), 3), atol=0.03)
     cli(*words, "--out", "out")
+    run = cli(words[0], "3.png", "4.png", *words[4:], "--out", "out")
+    assert (run.status, "which these inputs lack" in run.err) == (2, True)
     Path("0.png").rename("first")
     cli(*words, "--out", "out")
     assert Path("out/lines.csv").read_text().splitlines()[1].endswith(",0.0,0.0")
