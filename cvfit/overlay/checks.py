@@ -42,6 +42,8 @@ def check_shapes(result: Inspection) -> list[Shape]:
             path, colour = in_image(check.mark, result.camera), _COLOURS[check.verdict]
             shapes.append(Shape("path", path[None], colour, 1.5, "lines", titles=(str(check),)))
             shapes.append(Shape("dot", path[[0, -1]], colour, 2.0, "guides"))
+        elif (worst := _worst_point(result, check)) is not None:
+            shapes.append(Shape("cross", in_image(worst, result.camera)[None], s.RED, 5.0, "points"))
     return shapes
 
 
@@ -75,6 +77,17 @@ def _value(check: Check) -> str:
 def _place(result: Inspection, check: Check) -> Array | None:
     if check.mark is not None:
         return np.asarray(check.mark.mean(axis=0))
+    if (worst := _worst_point(result, check)) is not None:
+        return worst
     search: Any = getattr(result.lines.get(check.of), "search", None)
     share = 0.5 if check.of == check.name else 0.8  # Its caliper's own tag is in the middle.
     return None if search is None else search.guide[0] + share * (search.guide[1] - search.guide[0])
+
+
+def _worst_point(result: Inspection, check: Check) -> Array | None:
+    """Of an edge that is not straight enough."""
+    if check.kind != "straightness" or check.verdict != FAIL or check.problem:
+        return None
+    line = result.lines[check.of]
+    points = line.points[line.seen]
+    return np.asarray(points[np.abs(line.distance(points)).argmax()])

@@ -72,15 +72,16 @@ def _add_entries(legend: Legend, scene: Scene) -> None:
 
 
 def _add_tags(legend: Legend, scene: Scene) -> None:
-    view, size, pitch = scene.view, legend.font_size, _PITCH * legend.font_size
-    for place, text, colour in scene.tags:
-        name = " ".join(text.split())
-        x, y = (place - (view.left, view.top)) * view.scale
+    """Coloured ones go first, and no other covers what they point at."""
+    view, size, pitch, kept_clear = scene.view, legend.font_size, _PITCH * legend.font_size, list[Box]()
+    for place, text, colour in sorted(scene.tags, key=lambda tag: tag.colour == WHITE):
+        (x, y), name = (place - (view.left, view.top)) * view.scale, " ".join(text.split())
         if 0 <= x <= view.size[0] and 0 <= y <= view.size[1]:
             left, top = x + 0.7 * size, y + size - pitch / 2
             wanted = left, top, left + font(size).getlength(name) + 0.6 * size, top + pitch
-            legend.boxes.append(own := _free_place(legend.boxes, wanted, view.size))
+            legend.boxes.append(own := _free_place(legend.boxes + kept_clear, wanted, view.size))
             legend.texts.append(Text(own[0] + 0.3 * size, own[1] + pitch / 2, name, colour))
+            kept_clear += [] if colour == WHITE else [(x - size, y - size, x + size, y + size)]
 
 
 def _ink(entry: Entry) -> Colour:
