@@ -99,21 +99,18 @@ def run(
         )
         if store is not None and (notice := store.notice("--overwrite")):
             say(notice)
-        summary, counts = Summary(checks), Counter[str]()
         printer = Printer(shared.layout, plan.columns) if store is None else None
         draw = stack.enter_context(_overlay_writer(shared.overlay, inputs.rate))
-        done_in_order = stack.enter_context(contextlib.closing(steps(listing, plan, executor, workers, store)))
-        for done in stack.enter_context(
-            contextlib.closing(_told(done_in_order, inputs, lines_expected, store is None))
-        ):
+        in_order = stack.enter_context(contextlib.closing(steps(listing, plan, executor, workers, store)))
+        told = stack.enter_context(contextlib.closing(_told(in_order, inputs, lines_expected, store is None)))
+        summary, counts = Summary(checks), Counter[str]()
+        for done in told:
             counts[done.outcome.status] += 1
             draw(done)
             if printer is not None:
                 printer.add(done)
-                if checks:
-                    summary.add(
-                        readings_of(Stored(*done.outcome[:4], csv_rows(done.blocks, plan.columns), plan.columns))
-                    )
+            if checks and store is None:
+                summary.add(readings_of(Stored(*done.outcome[:4], csv_rows(done.blocks, plan.columns), plan.columns)))
         new = counts.total()
         if store is not None:  # What earlier runs did counts too.
             counts = Counter(store.counts())

@@ -204,6 +204,5 @@ def _stepped(outline: Outline, motion: Motion, offsets: Array, corner: float, ma
         row = _pulls(outline, i, may_turn)
         offsets[i] -= x * row[0] + y * row[1] + arc * row[2] + growth
     cosine, sine = math.cos(motion.turn), math.sin(motion.turn)
-    return Motion(
-        motion.x + cosine * x - sine * y, motion.y + sine * x + cosine * y, motion.turn + arc / outline.radius
-    )
+    turn = motion.turn + arc / outline.radius
+    return Motion(motion.x + cosine * x - sine * y, motion.y + sine * x + cosine * y, turn)

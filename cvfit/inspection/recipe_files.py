@@ -198,9 +198,9 @@ def _check_values(entry: Entry) -> None:
 
 def _check_names(entry: Entry, earlier: dict[str, Entry]) -> None:
     key, kinds = f"{entry.kind}.{entry.name}.{'of' if 'of' in entry.values else 'between'}", _KINDS[entry.kind].names
-    allowed = [name for name, other in earlier.items() if other.kind in kinds]
     for name in entry.names:
-        if name not in allowed:
+        if name not in earlier or earlier[name].kind not in kinds:
+            allowed = [other.name for other in earlier.values() if other.kind in kinds]
             _fail(key, f"names {name!r}, which is no {' or '.join(kinds)}; {_suggestion(name, allowed)}")
     if len(entry.names) == 2:
         first, second = ({*earlier[name].names} or {name} for name in entry.names)

@@ -22,13 +22,7 @@ from cvfit.inspection.teaching import Centred, edges_of_part
 
 MIN_MATCH = 0.55
 _SMALLEST = 48  # px: the radius to which a part is shrunk at most. Below it, clutter begins to match.
-_BLURS = (
-    1 / 64,
-    1 / 45,
-    1 / 32,
-    1 / 22,
-    1 / 16,
-)  # of a busy part's radius: its scout takes the first that makes it plain
+_BLURS = 1 / np.array([64, 45, 32, 22, 16])  # of a busy part's radius: each smooths twice the area of the last
 _MOST_SHRINK = 8  # From there on, reading the picture once takes most of the time.
 
 
@@ -70,9 +64,8 @@ class Template:
         edges = scouted = edges_of(*small, camera, pattern.shrink)
         if scout.smoothing is not None:
             scouted = edges_of(*shrunk(*small, scout.shrink // pattern.shrink), camera, scout.shrink, scout.smoothing)
-        sighting = pattern.find(
-            edges, scout.candidates(scouted), shape[0] * shape[1] / pattern.shrink**2, self.min_match
-        )
+        area = shape[0] * shape[1] / pattern.shrink**2
+        sighting = pattern.find(edges, scout.candidates(scouted), area, self.min_match)
         motion, turn_std = self._sharpened(image, sighting)
         origin, center = (frozen(pattern.shrink * np.array(place)) for place in (pattern.origin, motion[:2]))
         angle = 180 - (180 - math.degrees(motion.turn)) % 360
@@ -118,8 +111,8 @@ def _coarsest_pattern(reference: Reference) -> Pattern:
 
 
 def _blurred_scout(reference: Reference, radius: float) -> Scout | None:
-    """None if no blur makes the part plain, and leaves it an outline."""
-    for blur in (share * radius for share in _BLURS if share * radius >= 1):
+    """In the least blur that makes the part plain, and leaves it an outline. None if there is no such."""
+    for blur in (blur for blur in (radius * _BLURS).tolist() if blur >= 1):
         shrink = 2 ** math.floor(math.log2(blur))
         with contextlib.suppress(ValueError):
             if (part := reference.part(shrink, blur / shrink)).is_plain:
