@@ -14,7 +14,7 @@ from cvfit.geometry.camera import Camera
 from cvfit.inspection.calibration import Calibration, calibrate
 from cvfit.inspection.chessboards import Board, View, shows_board, view_of
 from cvfit.io.files import replacing, suffix
-from cvfit.io.images.read import Decoding, Frame, as_frames, numbered_frames
+from cvfit.io.images.read import Decoding, Frame, as_frames, has_many_frames, numbered_frames
 
 MOST_VIEWS = 100  # The time of OpenCV's solver grows as their cube, and 20 are plenty.
 _NOTABLE = 0.005  # of a length: more than most tolerances
@@ -80,7 +80,7 @@ def _views(listing: Listing, wanted: range, decoding: Decoding, board: Board) ->
 def _frames(listing: Listing, wanted: range, decoding: Decoding) -> Iterator[tuple[str, Frame | ValueError]]:
     for source in listing:
         try:
-            for frame in numbered_frames(source.path, wanted, decoding):
+            for frame in numbered_frames(source.path, wanted if has_many_frames(source.path) else range(1), decoding):
                 yield source.name + (f", frame {frame.number}" if frame.number else ""), frame
         except ValueError as error:
             yield source.name, ValueError(f"it cannot be read ({str(error).removeprefix(f'{source.path}: ')})")

@@ -25,7 +25,7 @@ _PROBES = np.linspace(0.05, 0.95, 9)  # of the picture's sides: the grid on whic
 _DECENTRED, _MOST_SIGMAS = 0.02, 6.0  # of the picture's size: how far lenses' centres are from its middle; at most
 _USUAL = np.zeros(3)  # A usual lens is centred, and its k2 is the square of its k1, give or take half.
 _FOLDED = 1e3  # px: the residual of a corner that a trial lens cannot reach
-_FEWER_TERMS = (cv2.CALIB_FIX_K2 | cv2.CALIB_FIX_K3, cv2.CALIB_FIX_K3, 0)
+_FEWER_TERMS = (cv2.CALIB_FIX_K3, 0)
 
 
 class Target(NamedTuple):
@@ -71,7 +71,7 @@ def calibrate(views: Sequence[View], square: float, unit: str, size: tuple[int, 
             raise ValueError(f"the first view cannot give the measuring plane: {reason}")
         left_out[kept.pop(worst)] = reason
     _check_fit(fit, views[0].side)
-    lengths, focal = _doubts(model, target, corners, fit.residual)
+    lengths, focal = _doubts(model, target, corners, fit)
     _check_doubts(lengths, focal)
     return Calibration(fit.camera, fit.residual, left_out, lengths, focal)
 
@@ -79,7 +79,7 @@ def calibrate(views: Sequence[View], square: float, unit: str, size: tuple[int, 
 def _simplest(target: Target, corners: Sequence[Array]) -> tuple[Model, Fit]:
     """The fit of the first model that does about as well as any; and a model that is as free, or more.
 
-    A lens that shows no distortion on the board may yet have some beside it, so the freer one always has a term.
+    A lens that shows no distortion on the board may yet have some beside it, so the freer one is never the simplest.
     """
     models: list[Model] = (
         [partial(_of_several, flags) for flags in _FEWER_TERMS]
@@ -139,18 +139,19 @@ def _with_plane(target: Target, corners: Array, lens: Callable[[Array], Camera],
     return Fit(replace(lens(best.x[8:]), plane=plane), np.sqrt([2 * np.mean(best.fun**2)]))
 
 
-def _doubts(model: Model, target: Target, corners: Sequence[Array], residual: float) -> tuple[Array, float]:
-    """The relative errors of lengths and of the focal length: from new fits, with noise added and other guesses."""
+def _doubts(model: Model, target: Target, corners: Sequence[Array], fit: Fit) -> tuple[Array, float]:
+    """The relative errors of lengths and of the focal length: how far new fits, with noise and other guesses, differ."""
     rng, probes = np.random.default_rng(0), np.dstack(np.meshgrid(_PROBES, _PROBES)) * target.size
-    lengths, focals = [], []
-    for _ in range(_REDRAWS):
-        noisy = [rng.normal(each, residual / math.sqrt(2)) for each in corners]
-        camera = model(target, noisy, rng.normal(_USUAL)).camera
+
+    def sizes(camera: Camera) -> Array:
         assert camera.plane is not None
         places = camera.undistort(probes, strict=False) @ (1, 1j) * camera.plane.pixel_size
-        lengths.append(np.abs([np.diff(places), np.diff(places.T)]).ravel())
-        focals.append(camera.matrix[0, 0])
-    return np.std(np.log(lengths), axis=0, ddof=1), float(np.std(np.log(focals), ddof=1))
+        return np.append(np.abs([np.diff(places), np.diff(places.T)]), camera.matrix[0, 0])
+
+    noisy = ([rng.normal(each, fit.residual / math.sqrt(2)) for each in corners] for _ in range(_REDRAWS))
+    redrawn = [sizes(model(target, each, rng.normal(_USUAL)).camera) for each in noisy]
+    doubts = np.sqrt(np.mean(np.log(redrawn / sizes(fit.camera)) ** 2, axis=0))
+    return doubts[:-1], float(doubts[-1])
 
 
 def _too_alike(sign: str) -> str:

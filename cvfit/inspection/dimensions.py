@@ -15,7 +15,6 @@ from cvfit.geometry.line import Line
 _SKEW = 10.0  # degrees between two lines, beyond which they have no one distance
 _PARALLEL = 3.0  # standard errors: lines at a smaller angle may cross on either side
 _ARC, _ARC_STEPS = 0.4, 16  # of the shorter ray: the radius of the arc that marks a corner; and its points
-_DUST, _DUST_SHARE = 2, 0.05  # stretches of an edge that may be lost to dust or a guide's end, whichever is more
 
 
 class Dimension(NamedTuple):
@@ -84,10 +83,9 @@ def _shifts(corner: Corner, heading: Array) -> list[tuple[Line, Array, float]]:
 
 def straightness(line: Measurement) -> Dimension:
     """The minimum zone. Its error is that of the two points that bound it."""
-    seen, used = line.seen, line._evidence.points[line._evidence.inliers]
-    lost = np.count_nonzero(~seen)
-    if lost > max(_DUST, _DUST_SHARE * len(seen)) or (lost and any(math.isnan(flaw.size) for flaw in line.defects)):
-        raise NoLineError(f"the edge is broken, covered or masked along {lost / len(seen):.0%} of its guide")
+    if not line.seen.all():  # A deep chip or a slit leaves no more trace than that.
+        raise NoLineError(f"the edge is broken, covered or masked along {1 - line.seen.mean():.0%} of its guide")
+    used = line._evidence.points[line._evidence.inliers]
     return Dimension(Estimate(line.straightness, _noise_of_two(line.distance(used)), max(len(used) // 2, 1)))
 
 

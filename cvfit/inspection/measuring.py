@@ -44,7 +44,7 @@ class Part:
                     raise NoLineError("the stripe is too thin for its blur to show a width")
                 return Dimension(Estimate(named[0].width, named[0].width_std, named[0].width_dof))
             case "count":
-                if not is_in_sight(self.image, named[0].search, self.options["mask"]):
+                if entry.name in self.cut_off or not is_in_sight(self.image, named[0].search, self.options["mask"]):
                     raise NoLineError("some of its band is masked, or lies outside the picture")
                 return Dimension(Estimate(len(named[0]), 0.0))
             case "angle":
@@ -102,10 +102,21 @@ def stripes_in(reference: Frame, entries: list[Entry], options: dict[str, Any]) 
     part, learnt = Part(reference.pixels, None, for_calipers(reference, options), 1.0, {}), dict[str, Any]()
     for entry in (entry for entry in entries if entry.kind in ("width", "count")):
         with contextlib.suppress(NoLineError, IndexError):  # A recipe may ask that there be none.
-            part.apply_caliper(entry)
-            stripe = part.lines[entry.name] if entry.kind == "width" else part.lines[entry.name][0]
+            stripe = _first_stripe(part, entry)
             learnt[entry.name] = {"stroke": "bright" if stripe.contrast > 0 else "dark"}
             if entry.kind == "width":
                 reach = max(np.abs(side.distance(stripe.search.guide)).max() for side in stripe.sides)
                 learnt[entry.name] |= {"search": min(_WIDER * float(reach) + SEARCH, MOST_SEARCH)}
     return learnt
+
+
+def _first_stripe(part: Part, entry: Entry) -> Any:
+    part.apply_caliper(entry)
+    if entry.kind == "width":
+        return part.lines[entry.name]
+    (low, high), stripes = entry.limits, part.lines[entry.name]
+    if not low <= len(stripes) <= high:  # Its guide may lie in a gap.
+        other = "dark" if stripes[0].contrast > 0 else "bright"
+        part.apply_caliper(entry._replace(values={"stroke": other} | entry.values))
+        stripes = part.lines[entry.name] if low <= len(part.lines[entry.name]) <= high else stripes
+    return stripes[0]

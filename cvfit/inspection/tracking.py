@@ -2,6 +2,7 @@
 
 import cmath
 import contextlib
+import functools
 import itertools
 import math
 from collections import deque
@@ -20,6 +21,7 @@ _REMEMBERED = 8  # sightings, which tell the speed and how steady it is
 _WIDEST = 8  # searches. The band widens by one for each frame without the edge, and takes as long as its square.
 _UNLIKE = 2.5  # times the first or the last contrast or width: it is another edge, unless it is just where expected
 _SAME = 0.75  # px between two measurements of a thing that has not moved, in a poor video
+_MERGED = 5.0  # px within which the tracked edge hides another from the calipers
 _PIVOTING = math.pi / 4  # radians. Near a half turn, where two lines cross says nothing of how one became the other.
 
 
@@ -116,7 +118,7 @@ class Pursuit(NamedTuple):
     options: dict[str, Any]  # the calipers'
 
     def find(self, image: Array) -> Measurement:
-        """What is nearest to where it should be, and most like it, but no neighbour that was there before."""
+        """What is nearest to where it should be, and most like it, but no fixture such as a scale's mark."""
         track, search = self.track, self.options.get("search", SEARCH)
         expected, reach = track.expected(), search * min(1 + track.missed, _WIDEST)
         refusal = NoLineError(
@@ -126,11 +128,17 @@ class Pursuit(NamedTuple):
         for guide in dict.fromkeys([expected, track.last.guide]):
             found = self._candidates(image, guide.ends(track.half), reach)
             refusal.search = refusal.search or getattr(found, "search", None)
-            costs = [math.hypot(_apart(line, guide.ends(0)) / reach, self._unlike(line)) for line in found]
-            for line in (found[k] for k in np.argsort(costs).tolist()):
-                if line.valid and self._is_it(line, expected):
+            lines = [line for line in found if line.valid]
+            if len(lines) > 1:
+                lines.sort(key=functools.partial(self._cost, place=guide.ends(0), reach=reach))
+            for line in lines:
+                if self._is_it(line, expected):
                     return line
         raise refusal
+
+    def _cost(self, line: Measurement, place: Array, reach: float) -> float:
+        """As the two part again, the tracked edge is dragged towards one that it has crossed."""
+        return math.hypot((_apart(line, place) + _MERGED * self._stood_there(line, 0)) / reach, self._unlike(line))
 
     def _unlike(self, line: Measurement) -> float:
         look = Look(line.contrast, line.fwhm if isinstance(line, Stripe) else math.nan)
@@ -142,13 +150,20 @@ class Pursuit(NamedTuple):
     def _is_it(self, line: Measurement, expected: Guide) -> bool:
         if not self.track.missed and _apart(line, expected.ends(self.track.half)) < _SAME:
             return self._unlike(line) <= 2  # The light may have changed.
-        return self._unlike(line) <= 1 and not any(map(self._was_there, (line, line), self._sightings(), self.before))
+        return self._unlike(line) <= 1 and not self._is_fixture(line)
 
-    def _was_there(self, line: Measurement, sighting: Sighting, image: Array) -> bool:
-        """Whether an earlier picture showed it in the same place, beside what is tracked."""
-        if _apart(line, sighting.guide.ends(self.track.half)) < 2 * _SAME:
+    def _is_fixture(self, line: Measurement) -> bool:
+        """Whether it stood in the same place both at first and at last, when the tracked edge may have hidden it."""
+        was_hidden = (
+            self.track.missed > 0 and 2 * _SAME < _apart(line, self.track.last.guide.ends(self.track.half)) < _MERGED
+        )
+        return self._stood_there(line, 0) and (was_hidden or self._stood_there(line, 1))
+
+    def _stood_there(self, line: Measurement, when: int) -> bool:
+        """Whether the first or the last sighting's picture shows it in the same place, beside what is tracked."""
+        if _apart(line, self._sightings()[when].guide.ends(self.track.half)) < 2 * _SAME:
             return False
-        found = self._candidates(image, line.endpoints, 2 * _SAME)
+        found = self._candidates(self.before[when], line.endpoints, 2 * _SAME)
         return any(other.valid and _apart(other, line.endpoints) < _SAME for other in found)
 
     def _candidates(self, image: Array, ends: Array, reach: float) -> Any:

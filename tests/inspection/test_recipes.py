@@ -80,6 +80,19 @@ def test_the_reference_says_which_stripes_are_meant(recipe, rng):
     assert [values[name].value for name in ("pins", "spacing", "slot")] == pytest.approx([3, 5.5, 2.5], abs=0.03)
 
 
+def test_a_count_whose_guide_lies_in_a_gap_counts_the_pins(here, rng):
+    edited("from = [184, 255]\nto = [184, 282]", "from = [173, 255]\nto = [173, 282]")
+    assert cvfit.Recipe.read(RECIPE).run(part(rng)).values["pins"].value == 4
+
+
+@pytest.mark.parametrize(("place", "width"), [(0, 4), (116, 14)])
+def test_a_deep_slit_or_chip_is_not_straight(recipe, place, width, rng):
+    def cut(u, v):
+        return plate(u, v) * (1 - bar(u - place, width) * bar(v + 75, 60))
+
+    assert all("flat" in recipe.run(on_belt(rng, cut, (320, 240), degrees)).failed for degrees in range(0, 90, 17))
+
+
 def test_a_masked_burr_or_pin_is_no_pass(recipe, rng):
     image, mask = on_belt(rng, plate, (320, 240), 0, burr=4, pins=5), np.ones((480, 640), bool)
     mask[140:190, 345:375] = mask[318:380, 298:330] = False

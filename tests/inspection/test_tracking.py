@@ -81,6 +81,7 @@ MOTIONS = {  # its shifts, what a frame shows, the frames that hide it, and whet
         range(8, 20),
         False,
     ),
+    "with a twin": (12 * np.sin(FRAMES / 5), lambda k, y: stripes(y, y + 10), [], True),
     "in a flash": (0.3 * FRAMES, lambda k, y: (20 + level(y, 30)) * {3: 2, 4: 4.5}.get(k, 1), [], False),
     "faster than the search": (0.15 * FRAMES**2, lambda k, y: 40 + level(y), [], False),
 }
@@ -97,6 +98,13 @@ def test_it_keeps_to_its_own_line(cli, rng, motion):
     )
     assert column(run, "frame").tolist() == seen.tolist()
     np.testing.assert_allclose(column(run, "shift"), shifts[seen], atol=0.1)
+
+
+def test_it_crosses_a_like_stripe(cli, rng):
+    name = save(rng, [np.maximum(stripes(100 + 3 * k), stripes(145)) for k in FRAMES])
+    run = cli("measure", name, "--from", "60,100", "--to", "260,100", "--track", "--width")
+    np.testing.assert_allclose(column(run, "shift"), 3 * column(run, "frame"), atol=1.6)
+    assert len(run.rows) > 27
 
 
 def test_an_edge_that_leaves_the_picture_is_picked_up_on_its_return(cli, rng):
