@@ -39,6 +39,11 @@ def perforated(u, v):
     return bar(u, 300) * bar(v, 200) * step(np.hypot(u % 20 - 10, v % 20 - 10) - 5) * step((215 - u - v) / 2**0.5)
 
 
+def grille(u, v):
+    holes = step(3.5 - np.hypot(u % 12 - 6, v % 12 - 6)) * (1 - step(-84 - u) * step(-48 - v))
+    return bar(u, 240) * bar(v, 168) * (1 - holes)
+
+
 def wire(u, v):
     return np.maximum(
         bar(u, 240) * bar(v, 2), np.maximum(bar(u + 120, 2) * bar(v - 50, 100), bar(u - 20, 2) * bar(v, 90))
@@ -76,6 +81,21 @@ def washer(u, v):
 
 
 ORDERS = dict.fromkeys(
-    [plate, ring_with_flat, keyed_ring, bracket, gear, needle, comb, connector, finned, perforated, wire, small], 1
+    [
+        plate,
+        ring_with_flat,
+        keyed_ring,
+        bracket,
+        gear,
+        needle,
+        comb,
+        connector,
+        finned,
+        perforated,
+        grille,
+        wire,
+        small,
+    ],
+    1,
 )
 ORDERS |= {oblong: 2, square: 4, nut: 6, washer: 10**9}

@@ -140,7 +140,7 @@ def _with_plane(target: Target, corners: Array, lens: Callable[[Array], Camera],
 
 
 def _doubts(model: Model, target: Target, corners: Sequence[Array], fit: Fit) -> tuple[Array, float]:
-    """The relative errors of lengths and of the focal length: how far new fits, with noise and other guesses, differ."""
+    """The relative errors of lengths and of the focal length: how far fits with noise and other guesses differ."""
     rng, probes = np.random.default_rng(0), np.dstack(np.meshgrid(_PROBES, _PROBES)) * target.size
 
     def sizes(camera: Camera) -> Array:

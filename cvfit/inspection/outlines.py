@@ -9,12 +9,14 @@ from cvfit.core.compiled import Array, inline, kernel, step, u64
 from cvfit.core.order import counting_sort
 from cvfit.features.edges import find_edges
 from cvfit.geometry.camera import Camera
+from cvfit.geometry.points import Features
 
 _FIELDS = ("x", "y", "nx", "ny", "strength", "blur")
 EDGE = np.dtype([(name, float) for name in _FIELDS])
 SPACING = 2.5  # px: the least from one sample of an outline to the next
 ALIKE_SAMPLES = 3  # So many in a row err together, as blur and grain reach that far.
 _ALIGNED = math.cos(math.radians(25))  # Normals of one edge agree this well: a faint point's errs by 10 degrees.
+_STRONG, _TOP = 0.4, 0.9  # this share of that quantile of the strengths
 _SAME_EDGE = 1.0  # px across, within which neighbouring points are of one edge
 _WIDEST = 1.0  # of the picture's size, on each side. Towards a horizon, undistorted points run off without limit.
 
@@ -29,16 +31,23 @@ class EdgeIndex(NamedTuple):
     rows: int
 
 
-def edges_of(image: Any, mask: Any, camera: Camera | None, shrink: int, smoothing: float | None = None) -> Array:
-    """Those of a picture that was shrunk, as `EDGE` records. Their places are undistorted ones over `shrink`."""
-    found = find_edges(image, mask=mask, smoothing=smoothing)
+def strong_edges(image: Any, mask: Any) -> Features:
+    """All that are nearly as strong as the strongest, even where `find_edges` takes them for texture."""
+    found = find_edges(image, mask=mask)
+    if not len(found):
+        return found
+    return find_edges(image, mask=mask, min_contrast=_STRONG * float(np.quantile(found.strength, _TOP)))
+
+
+def edges_of(found: Features, camera: Camera | None, shrink: int, shape: tuple[int, ...]) -> Array:
+    """As `EDGE` records, from a picture of this shape that was shrunk. Places are undistorted ones over `shrink`."""
     assert found.normals is not None
     table = np.empty((len(found), len(_FIELDS)))
     points, normals = table[:, :2], table[:, 2:4]
     points[:], normals[:] = found.points + (1 - 1 / shrink) / 2, found.normals
     table[:, 4], table[:, 5] = found.strength, found.scales
     if camera is not None:
-        size = shrink * np.array(np.shape(image)[1::-1])
+        size = np.array(shape[1::-1])
         here, ahead = camera.undistort(shrink * points + [0 * normals, normals[:, ::-1] * (1, -1)], strict=False)
         points[:], normals[:] = here / shrink, (ahead - here)[:, ::-1] * (-1, 1) / np.hypot(*(ahead - here).T)[:, None]
         table = table[(np.maximum(abs(here - size / 2), abs(ahead - size / 2)) < (0.5 + _WIDEST) * size).all(axis=1)]

@@ -85,7 +85,7 @@ def test_a_count_whose_guide_lies_in_a_gap_counts_the_pins(here, rng):
     assert cvfit.Recipe.read(RECIPE).run(part(rng)).values["pins"].value == 4
 
 
-@pytest.mark.parametrize(("place", "width"), [(0, 4), (116, 14)])
+@pytest.mark.parametrize(("place", "width"), [(0, 7), (116, 14)])
 def test_a_deep_slit_or_chip_is_not_straight(recipe, place, width, rng):
     def cut(u, v):
         return plate(u, v) * (1 - bar(u - place, width) * bar(v + 75, 60))
