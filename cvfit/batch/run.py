@@ -142,12 +142,11 @@ def steps(
         return Step(source, done, last)
 
     keep_freed_memory()
-    in_order = isinstance(plan.job, InOrder)  # One thread does its tasks in the order in which they came.
-    with (
-        ThreadPoolExecutor(1 if in_order else workers) if executor is None else contextlib.nullcontext(executor) as pool
-    ):
+    # One thread does its tasks in the order in which they came.
+    threads, starts = (1, _sequences) if isinstance(plan.job, InOrder) else (workers, _starts)
+    with ThreadPoolExecutor(threads) if executor is None else contextlib.nullcontext(executor) as pool:
         try:
-            for source, own, start in (_sequences if in_order else _starts)(listing, plan, store):
+            for source, own, start in starts(listing, plan, store):
                 for frame, task, last in [(-1, None, True)] if start is None else _tasks(pool, own, source, start):
                     waiting.append((source, frame, task, last))
                     while len(waiting) > _AHEAD * workers or (waiting and not _is_running(waiting[0][2])):

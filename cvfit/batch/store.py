@@ -171,9 +171,7 @@ class Store:
 
     def restart(self, source: Source) -> int:
         """Do it again. Its results stay until they are replaced."""
-        (self._begun[source.path],) = self._db.execute(
-            "SELECT id FROM sources WHERE path = ?", (os.fsencode(source.path),)
-        ).fetchone()
+        self._begun[source.path] = self._list(source)[0]
         return 0
 
     def paths(self) -> list[str]:

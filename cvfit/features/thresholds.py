@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvfit.core.compiled import Array, f32, inline, kernel, larger, smaller, step, u64
+from cvfit.core.compiled import Array, f32, inline, kernel, larger, smaller, step
 from cvfit.features.noise import TILE
 
 _RADIUS, _LEAST_RADIUS = 10, 2  # tiles of the picture that are a place's surroundings; tiles of any layer
@@ -96,13 +96,11 @@ def rounding_floor(values: Array, roughness: Array, zero: float, quantum: float)
 @kernel
 def pooled(cells: Array, factor: int, shape: tuple[int, int]) -> Array:
     """The greatest value under each cell of a coarser map."""
-    out, down = np.zeros(shape, np.float32), np.empty(factor * shape[1], np.float32)
-    for row in range(shape[0]):
-        down[:] = 0
-        for finer in range(factor * row, min(factor * (row + 1), len(cells))):
-            for k in range(min(len(down), cells.shape[1])):
-                down[k] = larger(down[k], cells[finer, k])
-        for k in range(factor):
-            for column in range(shape[1]):
-                out[row, column] = larger(out[row, column], down[u64(factor * column + k)])
+    out = np.zeros(shape, np.float32)
+    for row in range(min(len(cells), factor * shape[0])):
+        for column in range(shape[1]):
+            greatest = out[row // factor, column]
+            for k in range(factor * column, min(factor * (column + 1), cells.shape[1])):
+                greatest = larger(greatest, cells[row, k])
+            out[row // factor, column] = greatest
     return out

@@ -19,9 +19,11 @@ from cvfit.core.errors import NoLineError
 
 _REMEMBERED = 8  # sightings, which tell the speed and how steady it is
 _WIDEST = 8  # searches. The band widens by one for each frame without the edge, and takes as long as its square.
-_UNLIKE = 2.5  # times the first or the last contrast or width: it is another edge, unless it is just where expected
+_UNLIKE = 2.5  # times the first or the last contrast or width: it is another edge
+_RELIT = 2.0  # that, to this power, if it is just where expected: the light may have changed
 _SAME = 0.75  # px between two measurements of a thing that has not moved, in a poor video
 _MERGED = 5.0  # px within which the tracked edge hides another from the calipers
+_FIRST, _LAST = 0, 1  # of the two sightings whose pictures are kept
 _PIVOTING = math.pi / 4  # radians. Near a half turn, where two lines cross says nothing of how one became the other.
 
 
@@ -137,8 +139,8 @@ class Pursuit(NamedTuple):
         raise refusal
 
     def _cost(self, line: Measurement, place: Array, reach: float) -> float:
-        """As the two part again, the tracked edge is dragged towards one that it has crossed."""
-        return math.hypot((_apart(line, place) + _MERGED * self._stood_there(line, 0)) / reach, self._unlike(line))
+        """What stood there at first costs more, as an edge that has just crossed it is dragged its way."""
+        return math.hypot((_apart(line, place) + _MERGED * self._stood_there(line, _FIRST)) / reach, self._unlike(line))
 
     def _unlike(self, line: Measurement) -> float:
         look = Look(line.contrast, line.fwhm if isinstance(line, Stripe) else math.nan)
@@ -149,15 +151,14 @@ class Pursuit(NamedTuple):
 
     def _is_it(self, line: Measurement, expected: Guide) -> bool:
         if not self.track.missed and _apart(line, expected.ends(self.track.half)) < _SAME:
-            return self._unlike(line) <= 2  # The light may have changed.
+            return self._unlike(line) <= _RELIT
         return self._unlike(line) <= 1 and not self._is_fixture(line)
 
     def _is_fixture(self, line: Measurement) -> bool:
         """Whether it stood in the same place both at first and at last, when the tracked edge may have hidden it."""
-        was_hidden = (
-            self.track.missed > 0 and 2 * _SAME < _apart(line, self.track.last.guide.ends(self.track.half)) < _MERGED
-        )
-        return self._stood_there(line, 0) and (was_hidden or self._stood_there(line, 1))
+        from_last = _apart(line, self.track.last.guide.ends(self.track.half))
+        was_hidden = self.track.missed > 0 and 2 * _SAME < from_last < _MERGED
+        return self._stood_there(line, _FIRST) and (was_hidden or self._stood_there(line, _LAST))
 
     def _stood_there(self, line: Measurement, when: int) -> bool:
         """Whether the first or the last sighting's picture shows it in the same place, beside what is tracked."""
