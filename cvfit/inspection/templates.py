@@ -28,7 +28,7 @@ MIN_MATCH = 0.55
 _SMALLEST = 48  # px: the radius to which a part is shrunk at most. Below it, clutter begins to match.
 # Of a busy part's radius, in the order tried. With less than the first, some of a grille shows at some turns.
 _BLURS = 1 / np.array([22, 16, 32, 64])
-_HIDDEN = 2.0  # times as many strong edges as were found: most were passed over
+_HIDDEN = 2.0  # times as many strong edges as were found, in as much room: most were passed over
 _MOST_SHRINK = 8  # From there on, reading the picture once takes most of the time.
 
 
@@ -112,7 +112,7 @@ def _with_its_finder(reference: Reference) -> tuple[Reference, Centred]:
     part = reference.part(1)
     with contextlib.suppress(ValueError):
         strong = reference.part(1, strong_edges)
-        if len(strong.edges) / strong.radius**2 > _HIDDEN * len(part.edges) / part.radius**2:
+        if len(strong.edges) > _HIDDEN * len(part.edges) * max(strong.radius / part.radius, 1) ** 2:
             return reference._replace(finder=strong_edges), strong
     return reference, part
 
