@@ -18,6 +18,7 @@ from cvfit.geometry.zone import minimum_zone
 _LEAST_DEFECT, _DEFECT_SIGMAS = 0.3, 4.0  # A defect is at least this many px, and this many times the edge's rms.
 SEEN, LOST, HIDDEN = range(3)  # A stretch shows the edge, does not, or is masked.
 _GAP = 2  # beside the signs of burrs and chips
+_MEASURED = ("width", "width_std", "width_dof", "fwhm", "blur", "peak_to_valley", "straightness")  # for `to_dict`
 
 
 class Search(NamedTuple):
@@ -111,6 +112,12 @@ class Measurement(Line):
                 found.append(Defect._make(map(float, (*points[row], distances[row], len(rows) * spacing))))
         return tuple(found)
 
+    def _columns(self) -> dict[str, Any]:
+        return super()._columns() | {name: getattr(self, name, math.nan) for name in _MEASURED}
+
+    def _cells(self) -> dict[str, Any]:
+        return super()._cells() | {"blur": self.blur, "straightness": self.straightness}
+
     def _summary(self) -> list[str]:
         return [*super()._summary()[:-1], f"contrast {self.contrast:.4g}", f"blur {self.blur:.2f}"]
 
@@ -168,6 +175,9 @@ class Stripe(Measurement):
         """Those of the first side, then the second's."""
         return tuple(defect for side in self.sides for defect in side.defects)
 
+    def _cells(self) -> dict[str, Any]:
+        return super()._cells() | {"width": self._sizes.width, "fwhm": self.fwhm}
+
     def _summary(self) -> list[str]:
         size = f"fwhm {self.fwhm:.3g}" if math.isnan(self.width) else f"width {self._sizes.width}"
         return [size, *super()._summary()]
@@ -204,8 +214,17 @@ class Measurements(Lines):
         return tuple(item.defects for item in self._items)
 
     def _pitches(self) -> Array:
-        gaps = [(gap.value, gap.std, gap.dof) for gap in map(Line.gap_to, self._items, self._items[1:])]
-        return frozen(np.array([(math.nan,) * 3, *gaps])[: len(self)].T.copy())
+        gaps, table = (
+            Lines(self._record[:-1]).gap_to(Lines(self._record[1:]), paired=True),
+            np.full((3, len(self)), np.nan),
+        )
+        table[:, 1:] = gaps.value, gaps.std, gaps.dof
+        return frozen(table)
+
+    def _columns(self) -> dict[str, Any]:
+        return super()._columns() | {
+            name: getattr(self, name) for name in (*_MEASURED, "pitch", "pitch_std", "pitch_dof")
+        }
 
     @property
     def pitch(self) -> Array:

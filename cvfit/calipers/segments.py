@@ -15,10 +15,10 @@ from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError, choice, positive
 from cvfit.core.words import AUTO, LINE_KINDS
 from cvfit.geometry import record as r
+from cvfit.geometry.interchange import as_ends
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.moments import along, axis_of
-from cvfit.geometry.points import as_floats
 
 _CORNER, _CORNERS = 3.0, 10  # Segments end at corners. So many px are left off each end, or this part of a short one.
 
@@ -66,10 +66,8 @@ def _as_segments(lines: Any) -> tuple[Array, Array, Any]:
     if isinstance(lines, Line | Lines):
         ends = lines.endpoints if lines.camera is None else lines.camera.distort(lines.endpoints, strict=False)
         return ends.reshape(-1, 2, 2), ~np.isnan(np.atleast_1d(lines._record[..., r.WIDTH])), lines.camera
-    ends = as_floats(() if lines is None else lines, "lines")  # OpenCV's detectors return None for no segments.
-    if ends.size and ends.shape[1:] not in ((2, 2), (4,), (1, 4)):
-        raise ValueError(f"lines must be Lines, or ends of shape (N, 2, 2), (N, 4) or (N, 1, 4), not {ends.shape}")
-    return ends.reshape(-1, 2, 2), np.zeros(ends.size // 4, bool), None
+    ends = as_ends(lines, "lines")
+    return ends, np.zeros(len(ends), bool), None
 
 
 def _refined(source: Source, ends: Array, search: float, stroke: bool) -> Measurement:

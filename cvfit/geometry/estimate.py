@@ -1,10 +1,16 @@
 """A value with its standard error."""
 
+import functools
 import math
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+# Of Python's format specification: what lays out the whole text, and what shapes each number in it.
+_SPECIFICATION = re.compile(r"(?P<align>.?[<>=^])?(?P<sign>[-+ ]?)(?P<flags>z?#?)0?(?P<width>\d*)(?P<digits>.*)")
 
 
 def coverage_factor(dof: Any, level: float = 0.95) -> Any:
@@ -26,13 +32,61 @@ def plus_minus(value: float, margin: float) -> str:
     return f"{round(value, decimals):z.{max(decimals, 0)}f} ± {round(margin, decimals):.{max(decimals, 0)}f}"
 
 
+def _operator(rule: Callable[[Any, Any], tuple[Any, Any, Any]], reflected: bool = False) -> Any:
+    """From a rule that gives the result, and its derivatives by either operand."""
+
+    def method(self: "Estimate", other: Any) -> Any:
+        if not isinstance(other, Estimate):
+            if np.asarray(other).dtype.kind not in "biuf":
+                return NotImplemented
+            other = Estimate(other, 0.0)
+        a, b = (other, self) if reflected else (self, other)
+        with np.errstate(all="ignore"):
+            value, by_a, by_b = rule(np.asarray(a.value, float), np.asarray(b.value, float))
+            slopes = [(a, by_a + by_b)] if a is b else [(a, by_a), (b, by_b)]
+            # An exact operand adds nothing, even where the derivative by it does not exist.
+            parts = [(np.where(np.equal(own.std, 0), 0, slope * np.asarray(own.std)), own.dof) for own, slope in slopes]
+        error = from_errors(value, *parts)
+        return Estimate(value[()], np.broadcast_to(error.std, value.shape)[()], error.dof)
+
+    return method
+
+
+def _both_ways(rule: Callable[[Any, Any], tuple[Any, Any, Any]]) -> tuple[Any, Any]:
+    return _operator(rule), _operator(rule, reflected=True)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
-    """A number, a point or an array (`value`), its standard error (`std`) and the freedom behind that."""
+    """A number, a point or an array (`value`), its standard error (`std`) and the freedom behind that.
+
+    Arithmetic carries the error along, to first order. Two different estimates are taken to be independent.
+
+    >>> print(f"{Estimate(10.0, 0.1) * 2.54 + 1:.2f}")
+    26.40 ± 0.50
+    """
 
     value: Any
     std: Any
     dof: Any = math.inf
+
+    __array_ufunc__ = None  # An array on the left then leaves the arithmetic to this class.
+    __add__, __radd__ = _both_ways(lambda a, b: (a + b, 1, 1))
+    __sub__, __rsub__ = _both_ways(lambda a, b: (a - b, 1, -1))
+    __mul__, __rmul__ = _both_ways(lambda a, b: (a * b, b, a))
+    __truediv__, __rtruediv__ = _both_ways(lambda a, b: (a / b, 1 / b, -a / b / b))
+    __pow__, __rpow__ = _both_ways(lambda a, b: (a**b, b * a ** (b - 1), a**b * np.log(a)))
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(np.negative(self.value), self.std, self.dof)
+
+    def __abs__(self) -> "Estimate":
+        return Estimate(np.abs(self.value), self.std, self.dof)
+
+    def __getitem__(self, which: Any) -> "Estimate":
+        if not np.ndim(self.value):
+            raise TypeError("this estimate is a single number")
+        return Estimate(*(part[which] for part in np.broadcast_arrays(self.value, self.std, self.dof)))
 
     def margin(self, level: float = 0.95) -> Any:
         """Half the width of the confidence interval."""
@@ -45,19 +99,39 @@ class Estimate:
     def __float__(self) -> float:
         return float(self.value)
 
+    def __format__(self, specification: str) -> str:
+        """The value with its 95% interval. Digits apply to both, and a width to the whole."""
+        parts = _SPECIFICATION.fullmatch(specification)
+        assert parts is not None
+
+        def write(value: float, margin: float) -> str:
+            if not parts["digits"]:
+                return ("" if value < 0 else parts["sign"].strip("-")) + plus_minus(value, margin)
+            text = format(value, parts["sign"] + parts["flags"] + parts["digits"])
+            return f"{text} ± {margin:{parts['digits']}}" if math.isfinite(margin) else text
+
+        layout = (parts["align"] or ">") + parts["width"]
+        return format(_nested(write, *np.broadcast_arrays(self.value, self.margin())), layout)
+
     def __str__(self) -> str:
-        """The value with its 95% interval."""
-        parts = list(map(plus_minus, np.ravel(self.value), np.ravel(self.margin())))
-        return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+        return format(self)
 
     def __repr__(self) -> str:
         return f"Estimate({self}, 95%)"
 
 
-def pooled_dof(*parts: tuple[float, float]) -> float:
-    """Welch's degrees of freedom for a sum of independent (variance, dof) parts."""
-    total = sum(variance for variance, _ in parts)
-    if not total > 0:
-        return min(dof for _, dof in parts)
-    spread = sum((variance / total) ** 2 / dof for variance, dof in parts)
-    return 1 / spread if spread else math.inf
+def _nested(write: Callable[[float, float], str], values: Any, margins: Any) -> str:
+    if values.size == 1:
+        return write(values.item(), margins.item())
+    return f"({', '.join(_nested(write, *pair) for pair in zip(values, margins, strict=True))})"
+
+
+def from_errors(value: Any, *parts: tuple[Any, Any]) -> Estimate:
+    """A value whose error is the sum of independent (standard error, dof) parts, which may be arrays.
+
+    Its degrees of freedom are Welch's.
+    """
+    std = functools.reduce(np.hypot, (error for error, _ in parts), 0.0)
+    with np.errstate(all="ignore"):
+        pooled = 1 / sum(np.where(error == 0, 0, (error / std) ** 4 / dof) for error, dof in parts)
+    return Estimate(value, std, np.where(std > 0, pooled, functools.reduce(np.minimum, (dof for _, dof in parts)))[()])

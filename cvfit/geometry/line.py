@@ -1,16 +1,16 @@
-"""One fitted line, and what can be measured between two."""
+"""One fitted line."""
 
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cvfit.core.compiled import Array, frozen
+from cvfit.core.notebook import html_table
 from cvfit.core.words import METHODS
 from cvfit.geometry import record as r
 from cvfit.geometry.camera import Camera
-from cvfit.geometry.estimate import Estimate, pooled_dof
-from cvfit.geometry.quantities import Quantities
+from cvfit.geometry.estimate import Estimate
+from cvfit.geometry.interchange import as_lists, columns_of
+from cvfit.geometry.pairs import Pairs
 
 
 class Evidence(NamedTuple):
@@ -21,7 +21,7 @@ class Evidence(NamedTuple):
     camera: Camera | None = None
 
 
-class Line(Quantities):
+class Line(Pairs):
     """A line segment with its uncertainty. The fitting functions make these."""
 
     __slots__ = ("_evidence",)
@@ -60,33 +60,21 @@ class Line(Quantities):
         """The lens that was taken out. Coordinates are then those of the undistorted image."""
         return None if self._evidence is None else self._evidence.camera
 
-    def intersect(self, other: "Line") -> Estimate:
-        """The point where two independently fitted lines cross."""
-        sine = float(other.normal @ self.direction)
-        if not abs(sine) > 1e-15:
-            raise ValueError("other is parallel to this line, so they do not intersect")
-        point = self.center - self.direction * other.distance(self.center) / sine
-        # Moving one line sideways slides the crossing along the other.
-        mine, theirs = self.offset_std(point) ** 2, other.offset_std(point) ** 2
-        std = np.sqrt(mine * other.direction**2 + theirs * self.direction**2) / abs(sine)
-        return Estimate(frozen(point), frozen(std), pooled_dof((mine, self.dof), (theirs, other.dof)))
+    def to_dict(self) -> dict[str, Any]:
+        """Its row of `Lines.to_dict`."""
+        return {name: value for name, (value,) in as_lists(self._columns()).items()}
 
-    def angle_to(self, other: "Line") -> Estimate:
-        """The angle between two independently fitted lines, from 0 to 90 degrees."""
-        sine, cosine = other.normal @ self.direction, other.direction @ self.direction
-        degrees = math.degrees(math.atan2(abs(sine), abs(cosine)))
-        return self._with_errors(degrees, self.angle_std, other.angle_std, other)
+    def _columns(self) -> dict[str, Any]:
+        return columns_of(self)
 
-    def gap_to(self, other: "Line") -> Estimate:
-        """The distance across two roughly parallel lines, taken midway between their middles."""
-        between = (self.endpoints + other.endpoints).mean(axis=0) / 2
-        side = math.copysign(1, self.direction @ other.direction)
-        gap = abs(self.distance(between) - side * other.distance(between))
-        return self._with_errors(float(gap), self.offset_std(between), other.offset_std(between), other)
+    def _cells(self) -> dict[str, Any]:
+        """Its row of a table for people."""
+        cells = dict(zip(("x1", "y1", "x2", "y2"), self.endpoints.ravel(), strict=True))
+        cells |= {"angle ± 95%": Estimate(self.angle, self.angle_std, self.dof), "length": self.length}
+        return cells | {"rms": self.rms, "count": self.count, "contrast": self.contrast, "width": self.width}
 
-    def _with_errors(self, value: float, mine: float, theirs: float, other: "Line") -> Estimate:
-        dof = pooled_dof((mine**2, self.dof), (theirs**2, other.dof))
-        return Estimate(value, math.hypot(mine, theirs), dof)
+    def _repr_html_(self) -> str:
+        return html_table(type(self).__name__, 1, lambda _: self._cells())
 
     def _summary(self) -> list[str]:
         (x1, y1), (x2, y2) = self.endpoints

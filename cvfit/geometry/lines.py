@@ -6,14 +6,16 @@ from typing import Any, overload
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen
+from cvfit.core.notebook import html_table
 from cvfit.core.words import METHODS
 from cvfit.geometry import record as r
 from cvfit.geometry.camera import Camera
+from cvfit.geometry.interchange import as_ends, as_lists, columns_of, records_from_columns, records_from_ends
 from cvfit.geometry.line import Evidence, Line
-from cvfit.geometry.quantities import Quantities
+from cvfit.geometry.pairs import Pairs
 
 
-class Lines(Quantities):
+class Lines(Pairs):
     """The quantities of `Line` as arrays. Index by integer for a `Line`, by slice or mask for `Lines`."""
 
     __slots__ = ("_bounds", "_evidence")
@@ -27,6 +29,27 @@ class Lines(Quantities):
     def of(cls, lines: Iterable[Line]) -> "Lines":
         """Separate lines as one table, without their evidence."""
         return cls(np.array([line._record for line in lines]).reshape(-1, r.SIZE))
+
+    @staticmethod
+    def from_endpoints(ends: Any) -> "Lines":
+        """Another detector's segments, with rows and ends in the same order. Their errors are unknown, and NaN.
+
+        `ends` are (x, y), of shape `(N, 4)`, `(N, 1, 4)` or `(N, 2, 2)`, or None for no segments.
+        A segment of no length keeps its row, which is not `valid`.
+        """
+        return Lines(records_from_ends(as_ends(ends, "ends"), "ends"))
+
+    @staticmethod
+    def from_dict(table: Any) -> "Lines":
+        """Undoes `to_dict`, and takes a data frame too. Only `x1`, `y1`, `x2` and `y2` must be there."""
+        return Lines(records_from_columns(table))
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """A list for each column, for a data frame or JSON: all but the evidence. What is not finite is None."""
+        return as_lists(self._columns())
+
+    def _columns(self) -> dict[str, Any]:
+        return columns_of(self)
 
     @property
     def valid(self) -> Array:
@@ -90,6 +113,9 @@ class Lines(Quantities):
         shown = [f"  {index}: {self[index]}" for index in range(min(len(self), 5))]
         more = [f"  and {len(self) - 5} more"] if len(self) > 5 else []
         return "\n".join([f"Lines({len(self)})", *shown, *more])
+
+    def _repr_html_(self) -> str:
+        return html_table(f"{type(self).__name__}({len(self)})", len(self), lambda k: {"line": k} | self[k]._cells())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Lines, (self._record, self._evidence, self._bounds)

@@ -8,7 +8,7 @@ from cvfit.core.compiled import Array, frozen
 from cvfit.geometry import record as r
 from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.points import as_floats
-from cvfit.geometry.uncertainty import offset_variance
+from cvfit.geometry.uncertainty import offset_std_at
 
 
 class Quantities:
@@ -144,7 +144,7 @@ class Quantities:
     def offset_std(self, point: Any) -> Any:
         """The standard error of the line's sideways position where it passes `point` (or points)."""
         along, _, fields = self._coordinates(point)
-        return _offset_std(fields, along)
+        return offset_std_at(fields, along)
 
     def y_at(self, x: Any) -> Estimate:
         """y on the infinite line at one x or many, with the line's own error there. NaN if it is vertical."""
@@ -160,9 +160,5 @@ class Quantities:
         pace = np.where(fields[given[1]] == 0, np.nan, fields[given[1]])
         with np.errstate(over="ignore", invalid="ignore"):
             along = (values - fields[given[0]]) / pace
-            value, std = fields[wanted[0]] + along * fields[wanted[1]], _offset_std(fields, along) / np.abs(pace)
+            value, std = fields[wanted[0]] + along * fields[wanted[1]], offset_std_at(fields, along) / np.abs(pace)
         return Estimate(frozen(value)[()], frozen(std)[()], fields[r.DOF])
-
-
-def _offset_std(fields: Array, along: Any) -> Any:
-    return np.sqrt(np.maximum(offset_variance(fields, along), 0))

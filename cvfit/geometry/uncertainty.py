@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from cvfit.core.compiled import Array, inline, rows_of, step
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import across, along, axis_of
@@ -24,6 +26,10 @@ def widen(record: Array, factor: float) -> None:
 def offset_variance(record: Array, position: Any) -> Any:
     """Of the line's sideways place, this far along it from its centre. From Python, of arrays too."""
     return record[r.OFFSET_VARIANCE] + position * (2 * record[r.COVARIANCE] + position * record[r.ANGLE_VARIANCE])
+
+
+def offset_std_at(fields: Array, position: Any) -> Any:
+    return np.sqrt(np.maximum(offset_variance(fields, position), 0))
 
 
 @inline

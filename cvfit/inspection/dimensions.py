@@ -9,7 +9,7 @@ from cvfit.calipers.results import Measurement, Measurements
 from cvfit.core.compiled import Array, kernel
 from cvfit.core.errors import NoLineError
 from cvfit.core.statistics import robust_scale
-from cvfit.geometry.estimate import Estimate, pooled_dof
+from cvfit.geometry.estimate import Estimate, from_errors
 from cvfit.geometry.line import Line
 
 _SKEW = 10.0  # degrees between two lines, beyond which they have no one distance
@@ -70,9 +70,8 @@ def _from_corner(corner: Corner, other: Line | Corner) -> Dimension:
         levers = sum(
             gain * np.array([1, (at - line.center) @ line.direction]) for own, at, gain in shifts if own is line
         )
-        parts.append((max(float(levers @ line.covariance @ levers), 0.0), line.dof))
-    std = math.sqrt(sum(variance for variance, _ in parts))
-    return Dimension(Estimate(length, std, pooled_dof(*parts)), np.array([corner.point, end]))
+        parts.append((math.sqrt(max(float(levers @ line.covariance @ levers), 0.0)), line.dof))
+    return Dimension(from_errors(length, *parts), np.array([corner.point, end]))
 
 
 def _shifts(corner: Corner, heading: Array) -> list[tuple[Line, Array, float]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cvfit.core.compiled import Array
+from cvfit.core.notebook import html_table
 from cvfit.geometry.camera import Camera
 from cvfit.geometry.estimate import Estimate
 from cvfit.inspection.poses import Pose
@@ -45,6 +46,12 @@ class Check(NamedTuple):
         if self.verdict is None:
             return value
         return f"{self.verdict.upper()} {value} ({_range(*self.limits)}{', marginal' * self.marginal})"
+
+
+def _cells(check: Check) -> dict[str, Any]:
+    limits = _range(*check.limits) if any(map(math.isfinite, check.limits)) else ""
+    cells = {"check": check.name, "value ± 95%": check.estimate, "unit": check.unit, "limits": limits}
+    return cells | {"verdict": check.verdict, "note": check.problem or "marginal" * check.marginal}
 
 
 def _range(low: float, high: float) -> str:
@@ -90,5 +97,10 @@ class Inspection:
         return not self.failed
 
     def __repr__(self) -> str:
-        title = f"Inspection({self.missing or ('passed' if self.passed else 'failed')})"
-        return "\n  ".join([title, *map(str, () if self.missing else self.checks)])
+        return "\n  ".join([self._title(), *map(str, () if self.missing else self.checks)])
+
+    def _repr_html_(self) -> str:
+        return html_table(self._title(), len(self.checks), lambda k: _cells(self.checks[k]), whole=True)
+
+    def _title(self) -> str:
+        return f"Inspection({self.missing or ('passed' if self.passed else 'failed')})"

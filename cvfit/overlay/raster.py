@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from cvfit.core.compiled import Array
 from cvfit.overlay.backdrop import backdrop, drawable
+from cvfit.overlay.displayed import BgrOverlay, Overlay
 from cvfit.overlay.legend import Legend, font, legend_of
 from cvfit.overlay.scene import Style, scene_of, style_of
 from cvfit.overlay.shapes import HALO, Colour, Scene, Shape
@@ -29,7 +30,7 @@ def draw(
     pixel_size: float = 1.0,
     unit: str = "px",
 ) -> Array:
-    """A new 8-bit colour picture: the image with its lines, points and residuals.
+    """A new 8-bit colour picture: the image with its lines, points and residuals. A notebook shows it as one.
 
     Args:
         result: a `Line`, `Lines` or `Features`; a list of results, or a dict that names them; what a `Recipe`
@@ -46,7 +47,7 @@ def draw(
     pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]] if bgr and pixels.shape[2] > 2 else pixels
     style = style_of(residuals, magnify, pixel_size, unit)
     picture = render(pixels, image_scene(pixels, result, points, inliers, zoom, style))
-    return cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if bgr else picture
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2BGR).view(BgrOverlay) if bgr else picture.view(Overlay)
 
 
 def image_scene(pixels: Array, result: Any, points: Any, inliers: Any, zoom: Any, style: Style) -> Scene:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from cvfit.core.compiled import Array, frozen
+from cvfit.core.notebook import html_table
+from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.points import as_floats
 from cvfit.regression.data import Columns, by_name
 from cvfit.regression.projection import Solution, blocks
@@ -129,6 +131,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self}, rmse {self.rmse:.4g}, {self.count} points, {self.method})"
+
+    def _repr_html_(self) -> str:
+        terms, coef = self.terms, Estimate(*self.estimates(), self.dof)
+        title = f"{type(self).__name__}(rmse {self.rmse:.4g}, {self.count} points, {self.method})"
+        return html_table(title, len(terms), lambda k: {"term": terms[k], "coefficient ± 95%": coef[k]}, whole=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
