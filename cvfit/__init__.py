@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from cvfit.calipers.width import measure_widths as measure_widths
     from cvfit.core.errors import NoLineError as NoLineError
     from cvfit.detection.detect import detect_lines as detect_lines
+    from cvfit.detection.merge import merge_lines as merge_lines
     from cvfit.detection.ridges import find_ridges as find_ridges
     from cvfit.features.edges import find_edges as find_edges
     from cvfit.features.keypoints import find_keypoints as find_keypoints
@@ -38,6 +39,10 @@ if TYPE_CHECKING:
     from cvfit.ransac.one import ransac_line as ransac_line
     from cvfit.regression.linear import fit_linear as fit_linear
     from cvfit.regression.polynomial import fit_polynomial as fit_polynomial
+    from cvfit.shapes.polygon import Polygon as Polygon
+    from cvfit.shapes.polygons import fit_polygon as fit_polygon
+    from cvfit.shapes.polygons import fit_polygons as fit_polygons
+    from cvfit.shapes.skew import find_skew as find_skew
 
 # Each name loads on first use, so that `cvfit --help` pays for neither numba nor OpenCV.
 _HOMES = {
@@ -50,6 +55,7 @@ _HOMES = {
     "Measurement": "calipers.results",
     "Measurements": "calipers.results",
     "NoLineError": "core.errors",
+    "Polygon": "shapes.polygon",
     "Pose": "inspection.poses",
     "Recipe": "inspection.recipes",
     "Stripe": "calipers.results",
@@ -59,14 +65,18 @@ _HOMES = {
     "find_edges": "features.edges",
     "find_keypoints": "features.keypoints",
     "find_ridges": "detection.ridges",
+    "find_skew": "shapes.skew",
     "fit_line": "fitting.fit",
     "fit_linear": "regression.linear",
     "fit_lines": "fitting.groups",
+    "fit_polygon": "shapes.polygons",
+    "fit_polygons": "shapes.polygons",
     "fit_polynomial": "regression.polynomial",
     "measure_edge": "calipers.edge",
     "measure_edges": "calipers.edge",
     "measure_width": "calipers.width",
     "measure_widths": "calipers.width",
+    "merge_lines": "detection.merge",
     "plot": "overlay.plotting",
     "ransac_line": "ransac.one",
     "ransac_lines": "ransac.many",

@@ -54,6 +54,14 @@ def _scale(points: Array, variances: Array | None, scratch: Array, axis: Axis, m
 
 
 @step
+def least_median_axis(points: Array, variances: Array | None, scratch: Array, plain: Axis, method: int) -> Axis:
+    """The best of the plain fit and of lines through pairs, judged on as many points as `scratch` holds."""
+    scorer = LeastMedian(points, variances, method, scratch)
+    start = search(Pairs(points), scorer, _START)
+    return start.axis if start.merit > scorer.score(plain, 0.0).merit else plain
+
+
+@step
 def _bulk_radius(points: Array, scratch: Array, axis: Axis) -> float:
     for i in range(len(points)):
         scratch[i] = (points[i, 0] - axis.x) ** 2 + (points[i, 1] - axis.y) ** 2
@@ -65,9 +73,7 @@ def _robust_axis(
     points: Array, variances: Array | None, weights: Array, lattice: Lattice, axis: Axis, method: int, kind: int
 ) -> tuple[Axis, Loss]:
     """Alternate between the scale and the refit. `axis` is the plain fit."""
-    scorer = LeastMedian(points, variances, method, weights[:_START_SAMPLE])
-    start = search(Pairs(points), scorer, _START)
-    axis = start.axis if start.merit > scorer.score(axis, 0.0).merit else axis
+    axis = least_median_axis(points, variances, weights[:_START_SAMPLE], axis, method)
     radius = _bulk_radius(points, weights, axis)
     unit = abs(residual_unit(variances, 0, axis, method))
     least, loss = unit * least_noise(points, lattice, axis, 2 * radius), Loss(kind, 0.0, math.inf)

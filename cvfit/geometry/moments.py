@@ -58,6 +58,13 @@ def across(axis: Axis, x: Any, y: Any) -> Any:
 
 
 @inline
+def crossing_of(a: Axis, b: Axis) -> tuple[Any, Any]:
+    """Not finite for parallel lines."""
+    reach = across(b, a.x, a.y) / (a.dy * b.dx - a.dx * b.dy)
+    return a.x - a.dx * reach, a.y - a.dy * reach
+
+
+@inline
 def centred(weight: float, x: float, y: float, xx: float, xy: float, yy: float) -> Moments:
     """Moments from plain sums. These must be taken about a point near the data, or they cancel."""
     mean_x, mean_y = x / weight, y / weight

@@ -7,7 +7,7 @@ import numpy as np
 from cvfit.core.compiled import Array, frozen
 from cvfit.geometry import record as r
 from cvfit.geometry.estimate import Estimate, from_errors
-from cvfit.geometry.moments import across, along, axis_of
+from cvfit.geometry.moments import across, along, axis_of, crossing_of
 from cvfit.geometry.quantities import Quantities
 from cvfit.geometry.uncertainty import offset_std_at
 
@@ -59,9 +59,8 @@ class Pairs(Quantities):
 def crossing(mine: Array, theirs: Array) -> Estimate:
     """From fields. The points have (x, y) as their last axis."""
     sine = _turn(mine, theirs)[0]
-    sine = np.where(np.abs(sine) > _PARALLEL, sine, np.nan)
-    reach = across(axis_of(theirs), mine[r.X], mine[r.Y]) / sine
-    x, y = mine[r.X] - mine[r.DX] * reach, mine[r.Y] - mine[r.DY] * reach
+    known = np.where(np.abs(sine) > _PARALLEL, 1, np.nan)
+    x, y = crossing_of(axis_of(mine)._replace(dx=mine[r.DX] * known), axis_of(theirs))
     own, other = _sideways(mine, x, y), _sideways(theirs, x, y)
     # Moving one line sideways slides the crossing along the other.
     std = np.stack([np.hypot(own[0] * theirs[d], other[0] * mine[d]) / np.abs(sine) for d in (r.DX, r.DY)], axis=-1)

@@ -82,11 +82,11 @@ def allow_for_smoothing(record: Array, points: Array, weights: Array, smoothing:
 
 
 @inline
-def add_phase_error(record: Array, size: float) -> None:
-    """Allow for an error of `size` px that depends on where the edge falls between two pixels."""
+def add_phase_error(record: Array, size: float, pixel: float = 1.0) -> None:
+    """Allow for an error of `size` that depends on where the edge falls between two pixels."""
     # The phase turns once for each pixel that the line drifts off an axis or a diagonal.
     slant = min(abs(record[r.DX]), abs(record[r.DY]), abs(abs(record[r.DX]) - abs(record[r.DY])))
     length = record[r.END] - record[r.START]
-    bias = size / max(slant * length, 1.0)
+    bias = size / max(slant * length / pixel, 1.0)
     record[r.OFFSET_VARIANCE] += bias * bias
     record[r.ANGLE_VARIANCE] += (2 * bias / length) ** 2

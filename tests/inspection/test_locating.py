@@ -3,7 +3,7 @@ import pickle
 import cv2
 import numpy as np
 import pytest
-import shapes
+import parts
 import skimage.data
 from scenes import bar, coordinates, on_belt, photograph, plate, segment, step
 
@@ -27,9 +27,9 @@ def template():
     return cvfit.Template(on_belt(np.random.default_rng(0), plate, MIDDLE, 0))
 
 
-@pytest.mark.parametrize("shape", shapes.ORDERS, ids=lambda shape: shape.__name__)
+@pytest.mark.parametrize("shape", parts.ORDERS, ids=lambda shape: shape.__name__)
 def test_any_shape_at_any_pose_gets_the_smallest_turn_that_fits(shape, rng):
-    own, period = cvfit.Template(on_belt(rng, shape, MIDDLE, 0)), 360 / shapes.ORDERS[shape]
+    own, period = cvfit.Template(on_belt(rng, shape, MIDDLE, 0)), 360 / parts.ORDERS[shape]
     for _ in range(5):
         (centre, degrees), contrast = anywhere(rng), rng.choice([-1, 1]) * rng.uniform(70, 110)
         image = on_belt(rng, shape, centre, degrees, levels=(128, 128 + contrast), grain=rng.uniform(0, 4))
@@ -48,7 +48,7 @@ def test_to_a_twentieth_of_a_pixel_with_a_third_out_of_sight(template, rng):
 
 def test_the_turns_error_bar_holds(rng):
     scores = []
-    for shape in (plate, shapes.ring_with_flat, shapes.small) * 4:
+    for shape in (plate, parts.ring_with_flat, parts.small) * 4:
         own = cvfit.Template(on_belt(rng, shape, MIDDLE, 0))
         for degrees in rng.uniform(-170, 170, 3):
             pose = own.locate(on_belt(rng, shape, MIDDLE, degrees))
@@ -56,7 +56,7 @@ def test_the_turns_error_bar_holds(rng):
     assert 0.6 < np.std(scores) < 1.3
 
 
-@pytest.mark.parametrize("shape", [shapes.ring_with_flat, shapes.labelled])
+@pytest.mark.parametrize("shape", [parts.ring_with_flat, parts.labelled])
 def test_dust_and_a_glint_in_the_reference_are_no_part_of_it(shape, rng):
     reference = on_belt(rng, shape, MIDDLE, 0) * np.uint16(16)
     for x, y in rng.integers(0, 480, (25, 2)):
@@ -68,9 +68,9 @@ def test_dust_and_a_glint_in_the_reference_are_no_part_of_it(shape, rng):
 
 
 def test_a_connector_that_lacks_pins(rng):
-    own = cvfit.Template(on_belt(rng, shapes.connector, MIDDLE, 0))
+    own = cvfit.Template(on_belt(rng, parts.connector, MIDDLE, 0))
     for centre, degrees in (anywhere(rng) for _ in range(12)):
-        image = on_belt(rng, shapes.connector, centre, degrees, missing=rng.integers(0, 8, 2))
+        image = on_belt(rng, parts.connector, centre, degrees, missing=rng.integers(0, 8, 2))
         assert miss(own.locate(image), centre, degrees) < 0.1
 
 
@@ -81,7 +81,7 @@ def test_exposure_that_moves_every_edge_moves_no_pose(template, rng):
 
 
 def test_beside_other_kinds_and_on_a_photo(rng):
-    kinds, size = (shapes.bracket, shapes.ring_with_flat, shapes.oblong), (480, 900)
+    kinds, size = (parts.bracket, parts.ring_with_flat, parts.oblong), (480, 900)
     photo = cv2.resize(skimage.data.camera(), size[::-1], interpolation=cv2.INTER_CUBIC) * 0.6
     poses = [((150 + 300 * k, rng.uniform(200, 280)), rng.uniform(-80, 80)) for k in range(3)]
     cover = sum(kind(*coordinates(size, *pose)) for kind, pose in zip(kinds, poses, strict=True))
@@ -98,7 +98,7 @@ def test_beside_other_kinds_and_on_a_photo(rng):
         lambda rng: rng.normal(size=(480, 640)),
         lambda rng: on_belt(rng, plate, (9999, 0), 0, grain=15),
         lambda rng: on_belt(rng, plate, (-30, 240), 0),
-        lambda rng: on_belt(rng, shapes.gear, MIDDLE, 0),
+        lambda rng: on_belt(rng, parts.gear, MIDDLE, 0),
         lambda rng: skimage.data.astronaut(),
         lambda rng: skimage.data.brick(),
     ],
@@ -140,7 +140,7 @@ def test_any_kind_of_array(template, convert, rng):
 
 def test_a_region_and_a_mask_choose_the_part(rng):
     def both(u, v):
-        return shapes.bracket(u + 160, v) + shapes.bracket(v, 160 - u)
+        return parts.bracket(u + 160, v) + parts.bracket(v, 160 - u)
 
     image = on_belt(rng, both, MIDDLE, 0)
     for region in ((40, 150, 240, 180), [(40, 150), (280, 150), (280, 330), (40, 330)]):

@@ -1,0 +1,1 @@
+"""Polygons from masks and contours, and the skew of a page."""

@@ -1,0 +1,81 @@
+"""`Polygon`: an outline's sides and corners."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvfit.core.compiled import Array, frozen
+from cvfit.core.notebook import html_table
+from cvfit.geometry.estimate import Estimate, from_errors
+from cvfit.geometry.interchange import as_lists
+from cvfit.geometry.lines import Lines
+from cvfit.geometry.pairs import crossing
+from cvfit.geometry.uncertainty import offset_std_at
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Polygon:
+    """What `fit_polygon` finds. `draw` takes it.
+
+    Attributes:
+        sides: side k runs from corner k to the next, and its normal faces inwards. They hold the outline's `points`.
+        corners: `(N, 2)`, clockwise on the screen, from the one nearest the top left.
+        label: the region's value in a label image, or None.
+    """
+
+    sides: Lines
+    corners: Array
+    label: int | None = None
+
+    @cached_property
+    def _corners(self) -> Estimate:
+        fields = self.sides._record.T
+        crossings = crossing(np.roll(fields, 1, axis=1), fields)
+        # Two sides that do not cross are joined midway, and their corner is known no better than their ends.
+        starts, ends = self.sides.endpoints[:, 0], np.roll(self.sides.endpoints[:, 1], 1, axis=0)
+        apart = np.hypot(*(starts - ends).T)[:, None]
+        return Estimate(self.corners, frozen(np.fmax(crossings.std, apart)), crossings.dof)
+
+    @property
+    def corners_std(self) -> Array:
+        """`(N, 2)`: the standard errors of their x and y."""
+        return self._corners.std  # type: ignore[no-any-return]
+
+    @property
+    def angles(self) -> Estimate:
+        """Inside each corner, in degrees. A concave one has over 180."""
+        sides, headings = self.sides, self.sides.direction @ (1, 1j)
+        errors = [(np.roll(sides.angle_std, shift), np.roll(sides.dof, shift)) for shift in (0, 1)]
+        return from_errors(180 - np.angle(headings / np.roll(headings, 1), deg=True), *errors)
+
+    @property
+    def area(self) -> Estimate:
+        sides, (x, y) = self.sides, (self.corners - self.corners[0]).T
+        middles = ((sides.endpoints.mean(axis=1) - sides.center) * sides.direction).sum(axis=1)
+        errors = sides.length * offset_std_at(sides._record.T, middles)
+        return from_errors((x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2, *zip(errors, sides.dof, strict=True))
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """The sides' columns, and those of the corner that each starts at."""
+        corners = {"x1_std": self.corners_std[:, 0], "y1_std": self.corners_std[:, 1]}
+        return self.sides.to_dict() | as_lists(corners | {"corner": self.angles.value, "corner_std": self.angles.std})
+
+    def _title(self) -> str:
+        return (
+            f"Polygon({len(self.sides)} sides, area {self.area}{'' if self.label is None else f', label {self.label}'})"
+        )
+
+    def __repr__(self) -> str:
+        shown = [f"  {k}: {self._corners[k]}" for k in range(min(len(self.corners), 8))]
+        return "\n".join([self._title(), *shown, *[f"  and {len(self.corners) - 8} more"] * (len(self.corners) > 8)])
+
+    def _repr_html_(self) -> str:
+        corners, angles, lengths = self._corners, self.angles, self.sides.length
+
+        def row(k: int) -> dict[str, Any]:
+            place = {"corner": k, "x ± 95%": corners[k, 0], "y ± 95%": corners[k, 1]}
+            return place | {"angle ± 95%": angles[k], "length to the next": lengths[k]}
+
+        return html_table(self._title(), len(lengths), row)

@@ -1,0 +1,133 @@
+"""The regions of a mask, a label image or a map of probabilities."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from cvfit.core.compiled import Array, kernel
+from cvfit.features.image import as_image, as_mask, masked_pixels, without_alpha
+
+MOST_REGIONS = 100_000
+# Of the changes of value along rows. Smoothed edges and noise have a half or more, and labels next to none.
+_RAMPS_OF_SHADES = 0.2
+_ROWS = 256  # tell that share well enough
+
+
+class Source(NamedTuple):
+    inside: Array  # booleans, or labels with 0 for none
+    shades: Array | None  # the values, less the level, where they place an outline between pixels
+
+
+class Region(NamedTuple):
+    inside: Array  # booleans, with a row and a column to spare where the image has them
+    shades: Array | None
+    origin: tuple[int, int]  # (x, y) of those in the image
+    label: int | None
+
+
+def as_source(mask: Any, level: float | None = None, within: Any = None) -> Source:
+    """Whole numbers that form patches are labels. Anything else is inside where it is above a level."""
+    pixels = as_image(mask)
+    if pixels.dtype == bool and pixels.shape[2] == 1:
+        inside, shades = pixels[..., 0], None
+    else:
+        inside, shades = _sorted_out(without_alpha(pixels.view(np.uint8) if pixels.dtype == bool else pixels), level)
+    hidden = masked_pixels(mask)
+    for known in (
+        None if hidden is None else ~hidden.any(axis=2),
+        None if within is None else as_mask(within, inside.shape),
+    ):
+        inside = inside if known is None else inside * known
+    return Source(inside, shades)
+
+
+def _sorted_out(pixels: Array, level: float | None) -> Source:
+    if not pixels.size:
+        return Source(np.zeros(pixels.shape[:2], bool), None)
+    if pixels.dtype.kind == "f":
+        known = np.isfinite(pixels)
+        pixels = pixels if known.all() else np.where(known, pixels, pixels.min(where=known, initial=0))
+    values, is_colour = pixels[..., 0], False
+    for channel in range(1, pixels.shape[2]):
+        is_colour = is_colour or not np.array_equal(pixels[..., 0], pixels[..., channel])
+        values = np.maximum(values, pixels[..., channel])
+    low, high = values.min(), values.max()
+    if not (is_colour or ((values > low) & (values < high)).any()):
+        return Source(values > (level if level is not None else low if low < high else 0), None)
+    if _has_shades(values):
+        shades = values.astype(np.float32 if values.itemsize <= 2 else float)
+        shades -= _usual_level(float(low), float(high)) if level is None else level
+        return Source(shades > 0, shades)
+    if level is not None:
+        return Source(values > level, None)
+    labels = _colour_codes(pixels) if is_colour else values
+    return Source(np.maximum(labels.astype(np.int64), 0), None)
+
+
+def _has_shades(values: Array) -> bool:
+    rows = np.ascontiguousarray(values[:: len(values) // _ROWS + 1], float)
+    columns = np.ascontiguousarray(values.T[:: values.shape[1] // _ROWS + 1], float)
+    ramps, changes = np.add(_ramps(rows), _ramps(columns))
+    return bool(ramps > _RAMPS_OF_SHADES * changes or (values.dtype.kind == "f" and (values % 1).any()))
+
+
+@kernel
+def _ramps(rows: Array) -> tuple[int, int]:
+    """How many pixels are the middle one of three different values, and how many differ from the one before."""
+    ramps = changes = 0
+    for row in rows:
+        for x in range(1, len(row) - 1):
+            ramps += (row[x - 1] != row[x]) & (row[x] != row[x + 1]) & (row[x - 1] != row[x + 1])
+            changes += row[x] != row[x - 1]
+    return ramps, changes
+
+
+def _usual_level(low: float, high: float) -> float:
+    """Of probabilities; of logits or signed distances; of a picture."""
+    return 0.5 if low >= 0 and high <= 1 else 0.0 if low < 0 else low / 2 + high / 2
+
+
+def _colour_codes(pixels: Array) -> Array:
+    """0xRRGGBB for 8 bits, and the like for others. Black is 0."""
+    return np.asarray(pixels.astype(np.int64) @ max(int(pixels.max()) + 1, 256) ** np.array([2, 1, 0]))
+
+
+def regions_of(source: Source, min_area: float) -> Iterator[Region]:
+    """Those of at least so many pixels, by label and then from the top. Pixels that touch at a corner do not join."""
+    from scipy.ndimage import find_objects
+    from skimage.measure import label
+
+    if not source.inside.size:
+        return
+    numbers = label(source.inside, connectivity=1)
+    areas = np.bincount(numbers[numbers > 0], minlength=1)
+    wanted = np.flatnonzero(areas >= max(min_area, 1))
+    if len(wanted) > MOST_REGIONS:
+        raise ValueError(f"the mask has {len(wanted):,} regions, over the limit of {MOST_REGIONS:,}; raise min_area")
+    boxes = find_objects(numbers)
+    labels = [_label_of(source, numbers, boxes[number - 1], number) for number in wanted]
+    for own, number in sorted(zip(labels, wanted, strict=True), key=lambda pair: pair[0] or 0):
+        box = _with_margin(*boxes[number - 1])
+        yield _region(source, box, numbers[box] == number, own)
+
+
+def _label_of(source: Source, numbers: Array, box: tuple[slice, slice], number: int) -> int | None:
+    top = box[0].start, box[1]
+    return None if source.inside.dtype == bool else int(source.inside[top][(numbers[top] == number).argmax()])
+
+
+def whole_of(source: Source) -> Region | None:
+    """All of a mask that has no labels, cut to size. None if it is empty."""
+    x, y, width, height = cv2.boundingRect(source.inside.view(np.uint8)) if source.inside.size else (0, 0, 0, 0)
+    box = _with_margin(slice(y, y + height), slice(x, x + width))
+    return _region(source, box, source.inside[box], None) if width else None
+
+
+def _with_margin(rows: slice, columns: slice) -> tuple[slice, slice]:
+    return slice(max(rows.start - 1, 0), rows.stop + 1), slice(max(columns.start - 1, 0), columns.stop + 1)
+
+
+def _region(source: Source, box: tuple[slice, slice], inside: Array, label: int | None) -> Region:
+    return Region(inside, None if source.shades is None else source.shades[box], (box[1].start, box[0].start), label)
