@@ -4,6 +4,7 @@ python scripts/benchmark.py [--only GROUP]... [--data DIR]
 
 DIR holds photos NAME.jpg with their labelled segments in NAME.csv (x1,y1,x2,y2); they add a score.
 OpenCV's contrib wheel adds EDLines as a peer. Without it, LSD stands in.
+The package `deskew` is a peer if it is installed.
 """
 
 import os
@@ -13,10 +14,13 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import argparse
 import contextlib
 import itertools
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial as p
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import av
@@ -32,6 +36,10 @@ from skimage import measure
 from timing import Process, compare, peak_bytes
 
 import cvfit
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+outlines, pages = import_module("outlines"), import_module("pages")
+deskew = find_spec("deskew") and import_module("deskew")
 
 RNG = np.random.default_rng(2027)
 PHOTOS = [skimage.data.rocket(), skimage.data.coffee(), skimage.data.astronaut(), skimage.data.chelsea()]
@@ -298,6 +306,57 @@ def inspection():
     yield "`cvfit measure --track`, 1,000 frames", p(fixed, "--track"), "a fixed guide", fixed
 
 
+def contour_and_svds(mask):
+    contour = max(measure.find_contours(mask, 0.5), key=len)
+    picked = [(contour == corner).all(axis=1).argmax() for corner in measure.approximate_polygon(contour, 2)[:-1]]
+    sides = np.split(contour, picked[1:])
+    return [(side.mean(axis=0), np.linalg.svd(side - side.mean(axis=0), full_matrices=False)[2][0]) for side in sides]
+
+
+def picked_corners(mask):
+    contour = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][0]
+    return cv2.approxPolyDP(contour, 0.01 * cv2.arcLength(contour, True), True).reshape(-1, 2)
+
+
+def corner_error(find, cases):
+    """The rms distance from each true corner to the nearest that was found."""
+    return scenes.rms([np.hypot(*(find(mask) - corner).T).min() for mask, corners in cases for corner in corners])
+
+
+def shapes():
+    for radius in (30, 150, 1000):
+        cases = [outlines.placed(RNG, shape, radius) for shape in list(outlines.SHAPES) * (1 if radius > 500 else 6)]
+        cases = [(outlines.filled(corners, size), corners) for corners, size in cases]
+        own, picked = (
+            corner_error(lambda mask: cvfit.fit_polygon(mask).corners, cases),
+            corner_error(picked_corners, cases),
+        )
+        masks = [mask for mask, _ in cases[: len(outlines.SHAPES)]]
+        yield (
+            f"`fit_polygon`, {len(masks)} masks {2 * radius:,} px across: "
+            f"corners within {own:.2f} px, and `approxPolyDP`'s within {picked:.2f}",
+            each(cvfit.fit_polygon, masks),
+            "`find_contours`, `approximate_polygon`, SVD",
+            each(contour_and_svds, masks),
+        )
+    lsd = cv2.createLineSegmentDetector()
+    found = [lsd.detect(grey)[0] for grey in GREYS]
+    yield (
+        f"`merge_lines`, {sum(map(len, found)):,} segments of 4 photos",
+        each(cvfit.merge_lines, found),
+        "LSD finding them",
+        each(lsd.detect, GREYS),
+    )
+    many = np.vstack([found[1].reshape(-1, 4) + 600 * np.tile(divmod(k, 40), 2) for k in range(1600)])
+    yield f"`merge_lines`, {len(many):,} segments", p(cvfit.merge_lines, many), "", None
+    page = cv2.resize(pages.text(RNG, skew=2.0)[0], (2480, 3508), interpolation=cv2.INTER_CUBIC)
+    cv2.imwrite("page.png", page)
+    ours = p(Process, "-m", "cvfit", "straighten", "page.png", "--out", "level", "--overwrite")
+    theirs = p(Process, "-c", "from deskew.cli import main; main()", "--output", "level.png", "page.png")
+    yield "`find_skew`, A4 at 300 dpi", p(cvfit.find_skew, page), "`deskew`", deskew and p(deskew.determine_skew, page)
+    yield "`cvfit straighten`, that page as PNG", ours, "`deskew`'s command", deskew and theirs
+
+
 def files():
     for count in (100, 1_000_000):
         np.savetxt("table.csv", RNG.normal(0, 100, (count, 2)), "%.6f", ",")
@@ -479,6 +538,7 @@ def main():
             detection,
             calipers,
             inspection,
+            shapes,
             files,
             videos,
             drawing,

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from scenes import bar, chessboard, coordinates, heading, on_belt, photograph, segment, step
 from scenes import plate as pinned_plate
+from skimage.measure import grid_points_in_poly
 
 import cvfit
 from cvfit.overlay.saving import encoded, plotted
@@ -54,6 +55,25 @@ def spots(rng):
     return photograph(30 + 180 * light, 3, rng), {"row": ends}
 
 
+def masks(rng):
+    """A label image: a card with round corners under a thumb, a bracket, and an arrow in blocks of 4 px."""
+    size, ell = (360, 640), [(0, 0), (60, 0), (60, 90), (150, 90), (150, 140), (0, 140)]
+    u, v = coordinates(size, (170.3, 130.6), -12.0)
+    card = np.hypot(np.maximum(abs(u) - 104, 0), np.maximum(abs(v) - 59, 0)) < 16
+    arrow = [(0, 20), (130, 20), (130, -10), (200, 45), (130, 100), (130, 70), (0, 70)]
+    polygons = {"bracket": placed(ell, (440, 30), 17.0), "arrow": placed(arrow, (210, 255), -8.0)}
+    blocks = np.kron(grid_points_in_poly((90, 160), (polygons["arrow"][:, ::-1] - 1.5) / 4), np.ones((4, 4), bool))
+    labels = 80 * (card & (np.hypot(u + 40, v - 80) > 24)) + 160 * grid_points_in_poly(
+        size, polygons["bracket"][:, ::-1]
+    )
+    card_corners = placed([(-120, -75), (120, -75), (120, 75), (-120, 75)], (170.3, 130.6), -12.0)
+    return (labels + 240 * blocks).astype(np.uint8), {"card": card_corners} | polygons
+
+
+def placed(corners, origin, degrees):
+    return np.array(corners) @ [heading(degrees), heading(degrees + 90)] + origin
+
+
 def belt(rng):
     """The worked example: a reference, a chessboard of 5 mm squares, and six parts. Three have a fault."""
     size, middle = (360, 480), np.array([240.0, 170.0])
@@ -81,13 +101,14 @@ def figures(images):
         "inspect.jpg": encoded(cvfit.draw(burred, recipe.run(burred), zoom=(0, 0, 480, 360)), ".jpg"),
         "fit.jpg": encoded(cvfit.draw(images["part"], line, points=edges, inliers=inliers), ".jpg"),
         "detect.jpg": encoded(cvfit.draw(images["form"], rules), ".jpg"),
+        "outline.jpg": encoded(cvfit.draw(images["masks"], cvfit.fit_polygons(images["masks"])), ".jpg"),
         "measure.jpg": plotted(slot, ".jpg", image=images["part"]),
     }
 
 
 if __name__ == "__main__":
     pictures, truths = {}, {}
-    for render in (part, form, spots):
+    for render in (part, form, spots, masks):
         pictures[render.__name__], truth = render(np.random.default_rng(1))
         Image.fromarray(pictures[render.__name__]).save(ROOT / f"images/{render.__name__}.png", optimize=True)
         truths[f"{render.__name__}.png"] = {name: ends.round(4).tolist() for name, ends in truth.items()}

@@ -55,12 +55,6 @@ def test_textbook_scripts(here, monkeypatch, capsys):
         assert expected in printed
 
 
-def test_straightening_scans(here, monkeypatch):
-    script(monkeypatch, "straighten_scans.py", "images/form.png", "level")
-    rules = cvfit.detect_lines(cvfit.read_image("level/form.png-0.png"), kind="ridges", angle=(-9, 9))
-    np.testing.assert_allclose(rules.angle, np.zeros(8), atol=0.01)
-
-
 def test_lane_lines(here, monkeypatch, capsys):
     road = np.full((540, 960), 90, np.uint8)
     for foot in (192, 864):

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from itertools import accumulate, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,11 @@ import orjson
 from cvfit.batch.columns import NUMBERS, STANDARD, column, value_of
 from cvfit.calipers.results import Measurements
 from cvfit.core.compiled import Array
+from cvfit.geometry.estimate import Estimate, rounded
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.inspection.results import Inspection
+from cvfit.shapes.polygon import Polygon
 
 ANGLE, ANGLE_STD, RMS = map(NUMBERS.index, ("angle", "angle_std", "rms"))
 _ROUNDING = 10.0 ** np.array([column(name).decimals for name in NUMBERS])
@@ -70,6 +72,17 @@ def block_of(
     return Block(numbers, lines.dof, extras)
 
 
+def polygon_columns(polygon: Polygon, pixel_size: float) -> dict[str, Any]:
+    """Of each side: the corner that it starts at, and its region."""
+    angles, area = polygon.angles, polygon.area * pixel_size**2
+    x_std, y_std = polygon.corners_std.T
+    columns = {"x1_std": x_std, "y1_std": y_std, "corner": angles.value, "corner_std": angles.std}
+    columns |= {"x1_dof": polygon.corners_dof, "y1_dof": polygon.corners_dof, "corner_dof": angles.dof}
+    columns = {name: np.array(values, np.float32) for name, values in columns.items()}
+    columns |= {"area": rounded(area.value), "area_std": rounded(area.std), "area_dof": area.dof}
+    return columns | {"label": polygon.label, "side": np.arange(len(x_std))}
+
+
 def lineless_block(number: int, **extras: Any) -> Block:
     return Block(np.array([[number] + [np.nan] * (len(NUMBERS) - 1)]), np.array([np.nan]), extras)
 
@@ -89,8 +102,17 @@ def finding_of(value: Any) -> Finding:
         return finding_of(list(value))._replace(drawn=value)
     if isinstance(value, list | tuple) and value and all(isinstance(item, Line) for item in value):
         return Finding([block_of(line, k, **_stripe_value(line)) for k, line in enumerate(value)], drawn=list(value))
-    if isinstance(value, Line):
+    if isinstance(value, list | tuple) and value and all(isinstance(item, Polygon) for item in value):
+        firsts = accumulate((len(polygon.sides) for polygon in value), initial=0)
+        blocks = [
+            block_of(own.sides, next(firsts), value=_as_json({"region": k, "label": own.label}))
+            for k, own in enumerate(value)
+        ]
+        return Finding(blocks, drawn=list(value))
+    if isinstance(value, Line | Polygon):
         return finding_of([value])
+    if isinstance(value, Estimate):
+        return Finding([lineless_block(0, value=_as_json({"value": value.value, "std": value.std}))])
     if isinstance(value, Lines):
         return Finding([block_of(value)], "" if len(value) else "no line was found", drawn=value)
     if isinstance(value, Inspection):

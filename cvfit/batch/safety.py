@@ -24,15 +24,15 @@ def check_folder(folder: Path, inputs: Iterable[PathLike], overwrite: bool, with
         if path.exists():
             raise FolderInUse(f"{path} is not one of cvfit's, and the results would replace it; rename or move it")
     written = [*(folder / name for name in own), *folder.glob(".*.part.*"), *folder.glob("overlays/cvfit-*/**/*")]
-    at_stake = {key: path for path in written if path.is_file() and (key := _file_key(path))}
-    for key in map(_file_key, inputs if at_stake else ()):
+    at_stake = {key: path for path in written if path.is_file() and (key := file_key(path))}
+    for key in map(file_key, inputs if at_stake else ()):
         if key in at_stake:
             raise FolderInUse(f"{at_stake[key]} is an input, and the results would replace it; choose another folder")
     if not (overwrite or (folder / DATABASE).exists()) and any(path.name[0] != "." for path in folder.iterdir()):
         raise FolderInUse(f"{folder} holds files that cvfit did not write; choose another folder, or give --overwrite")
 
 
-def _file_key(path: PathLike) -> object:
+def file_key(path: PathLike) -> object:
     """The same for every name of a file, and for standard input that comes from it."""
     with contextlib.suppress(OSError, ValueError):
         status = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()

@@ -51,6 +51,8 @@ def _cvfit(
     cvfit fit photo.jpg --overlay out.png
     cvfit detect photos/ --out results --report
     cvfit measure part.png --from 120,80 --to 480,90
+    cvfit outline mask.png --overlay out.png
+    cvfit straighten scans/ --out level
     cvfit regress data.csv --y force --degree auto
     """
 
@@ -230,6 +232,67 @@ def measure(
         options |= {"stroke": stroke} if width else {"polarity": polarity} | ({} if all else {"select": select})
         shared, kind = driver.with_unit_of(lens, shared), TrackJob if track else MeasureJob
         driver.run(shared, kind(driver.scope_of(shared), start, end, width, options, all), also_read=[camera])
+
+
+@app.command()
+@command
+def outline(
+    shared: Shared,
+    sides: Annotated[
+        int | None, Option(min=3, metavar="N", help="So many, whatever else sticks out. Default: as many as it has.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, o.size_option("How far, in pixels, an outline may stray from a side. Default: by its roughness.")
+    ] = None,
+    level: Annotated[
+        float | None, Option(metavar="VALUE", help="Regions are above this. Default: halfway, or each label by itself.")
+    ] = None,
+    dark: Annotated[bool, Option("--dark", help="Regions are dark, on a bright ground.")] = False,
+    min_area: Annotated[float, Option(min=0, metavar="PIXELS", help="Leave out smaller regions.")] = words.MIN_AREA,
+    largest: Annotated[bool, Option("--largest", help="Only the largest region.")] = False,
+) -> None:
+    """Fit a polygon to each region of a mask or label image. A row is a side, which starts at a corner.
+
+    \b
+    cvfit outline mask.png --overlay out.png
+    cvfit outline cards/ --sides 4 --largest --out results --report
+    cvfit outline backlit.tif --dark --pixel-size 0.05 --unit mm
+    """
+    options = {name: value for name, value in locals().items() if name != "shared"}
+    from cvfit.cli import driver
+    from cvfit.cli.outline_job import OutlineJob
+
+    driver.run(shared, OutlineJob(driver.scope_of(shared), **options), lines_expected=False)
+
+
+@app.command()
+@command
+def straighten(
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders or patterns.", show_default=False)],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the copies go, under their own names.", show_default=False)],
+    max_skew: Annotated[
+        float, Option(min=0, max=45, metavar="DEGREES", help="Copy a page as it is if it seems to lean more.")
+    ] = 45,
+    expand: Annotated[bool, Option("--expand", help="Enlarge each page, so that its corners are not cut off.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files in DIR, but never an input.")] = False,
+    max_pixels: o.MaxPixels = MAX_PIXELS,
+    stretch: o.Stretch = True,
+    layout: o.Format = None,
+    recursive: o.Recursive = False,
+    jobs: o.Jobs = None,
+) -> None:
+    """Write level copies of scans or photos, in the same format, depth and resolution.
+
+    \b
+    cvfit straighten scan.tif --out level
+    cvfit straighten scans/ --recursive --out level --max-skew 10
+    """
+    from cvfit.batch.run import cores
+    from cvfit.cli.straighten import Settings, run_straighten
+    from cvfit.io.images.read import Decoding
+
+    settings = Settings(Decoding(max_pixels, stretch=stretch), max_skew, expand, overwrite)
+    run_straighten(inputs, out, recursive, jobs or cores(), layout, settings)
 
 
 @app.command()

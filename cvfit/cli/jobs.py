@@ -12,6 +12,7 @@ from cvfit.calipers.results import table_of
 from cvfit.core.compiled import Array
 from cvfit.features.regions import region_mask
 from cvfit.features.tones import Gamma
+from cvfit.geometry.estimate import rounded
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.io.images.optics import for_calipers, gamma_for, with_camera
@@ -110,7 +111,7 @@ class MeasureJob:
             return Finding([self.scope.block(found, gamma=gamma, **measured(found, size))], drawn=found)
         blocks, pitches = [], zip(found.pitch * size, found.pitch_std * size, found.pitch_dof, strict=True)
         for number, (line, (pitch, std, dof)) in enumerate(zip(found, pitches, strict=True)):
-            own = {"pitch": _rounded(pitch), "pitch_std": _rounded(std), "pitch_dof": dof, "gamma": gamma}
+            own = {"pitch": rounded(pitch), "pitch_std": rounded(std), "pitch_dof": dof, "gamma": gamma}
             blocks.append(self.scope.block(line, number, **measured(line, size), **own))
         if not found.valid.all():
             return Finding(blocks, "too much of an edge is clipped to place it: change the exposure", drawn=found)
@@ -123,9 +124,5 @@ def measured(line: Any, pixel_size: float) -> dict[str, Any]:
     values = {name: value_of(line, name) for name in (MEASURED if is_stripe else OF_CALIPERS | OF_FLAWS)}
     for name, value in values.items():
         if isinstance(value, float):
-            values[name] = _rounded(value * pixel_size if column(name).is_length else value)
+            values[name] = rounded(value * pixel_size if column(name).is_length else value)
     return values | ({"width_dof": line.width_dof} if is_stripe else {})
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.8g}")

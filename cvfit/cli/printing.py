@@ -50,7 +50,7 @@ class Printer:
                     **dict(zip(NUMBERS, numbers, strict=True)),
                     **{name: _of_row(extras.get(name), k) for name in self.columns},
                 },
-                {"dof": dof, **extras},
+                {"dof": dof} | {name: _of_row(value, k) for name, value in extras.items() if name.endswith("_dof")},
             )
             for block, dofs, extras in done.blocks
             for k, (numbers, dof) in enumerate(zip(block.tolist(), dofs.tolist(), strict=True))
@@ -76,7 +76,9 @@ class Printer:
 
 
 def _of_row(extra: Any, row: int) -> Any:
-    return float(str(extra[row])) if isinstance(extra, np.ndarray) else extra  # Its text has no stray digits.
+    if not isinstance(extra, np.ndarray):
+        return extra
+    return int(extra[row]) if extra.dtype.kind == "i" else float(str(extra[row]))  # Its text has no stray digits.
 
 
 def _for_people(row: dict[str, Any], dofs: dict[str, Any]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from cvfit.batch.work import ERROR, InOrder
 from cvfit.cli.jobs import MeasureJob
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
+from cvfit.geometry.estimate import rounded
 from cvfit.inspection.tracking import Look, Pursuit, Track
 from cvfit.io.images.optics import for_calipers
 from cvfit.io.images.read import Frame
@@ -52,7 +53,7 @@ class _Follower:
         (block,) = job.finding(line, frame).blocks
         shift, turn = self._note(track, dict(zip(NUMBERS, block.numbers[0], strict=True)) | dict(block.extras))
         self.before = image if self.before is None else self.before[0], image
-        own = {"shift": float(f"{round(shift, 4) * job.scope.pixel_size:z.8g}"), "turn": round(turn, 5) + 0.0}
+        own = {"shift": rounded(round(shift, 4) * job.scope.pixel_size), "turn": round(turn, 5) + 0.0}
         return Finding([block._replace(extras={**block.extras, **own})], drawn=line)
 
     def _replayed(self, camera: Any) -> Track:

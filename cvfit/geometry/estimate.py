@@ -22,6 +22,11 @@ def coverage_factor(dof: Any, level: float = 0.95) -> Any:
     return stdtrit(np.minimum(dof, 1e9), (1 + level) / 2)
 
 
+def rounded(value: float) -> float:
+    """To far more digits than are ever known, and none that are an accident of arithmetic."""
+    return float(f"{value:z.8g}")
+
+
 def plus_minus(value: float, margin: float) -> str:
     """`value ± margin`, with the margin to two digits and the value to match."""
     if not (math.isfinite(margin) and math.isfinite(value)) or margin <= 1e-13 * abs(value):

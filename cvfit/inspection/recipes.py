@@ -11,7 +11,7 @@ import numpy as np
 
 from cvfit.core.errors import NoLineError
 from cvfit.geometry.camera import Camera
-from cvfit.geometry.estimate import Estimate
+from cvfit.geometry.estimate import Estimate, rounded
 from cvfit.inspection.measuring import Part, stripes_in
 from cvfit.inspection.recipe_files import Entry, RecipeFile, read_recipe
 from cvfit.inspection.results import Check, Inspection
@@ -72,7 +72,7 @@ class Recipe:
             return self._unmeasured(entry, str(error))
         scale = 1.0 if entry.kind in _NOT_LENGTHS else self.pixel_size
         # Judged as they are printed, so that no row contradicts its verdict.
-        value, std = (float(f"{number * scale:.8g}") for number in (estimate.value, estimate.std))
+        value, std = (rounded(number * scale) for number in (estimate.value, estimate.std))
         value = round(value) if entry.kind == "count" else value
         return self._unmeasured(entry, "")._replace(estimate=Estimate(value, std, estimate.dof), mark=mark)
 

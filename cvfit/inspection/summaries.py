@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cvfit.geometry.angles import nearest_angle
+from cvfit.geometry.estimate import rounded
 from cvfit.inspection.recipe_files import Entry
 
 SUMMARY_COLUMNS = ("name", "count", "failed", "mean", "std", "min", "max", "cpk")
@@ -45,7 +46,7 @@ class Spread:
         room = min(self.mean - self.entry.limits[0], self.entry.limits[1] - self.mean)
         cpk = room / (3 * std) if std > 0 and room < math.inf and self.entry.kind != "count" else math.nan
         numbers = (self.mean, std, self.least, self.greatest, cpk) if self.count else (math.nan,) * 5
-        return self.entry.name, self.count, self.failed, *(float(f"{number:.8g}") for number in numbers)
+        return self.entry.name, self.count, self.failed, *map(rounded, numbers)
 
 
 class Summary:

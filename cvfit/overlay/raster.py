@@ -33,8 +33,8 @@ def draw(
     """A new 8-bit colour picture: the image with its lines, points and residuals. A notebook shows it as one.
 
     Args:
-        result: a `Line`, `Lines` or `Features`; a list of results, or a dict that names them; what a `Recipe`
-            found; or the `NoLineError` of a refusal.
+        result: a `Line`, `Lines`, `Polygon` or `Features`; a list of results, or a dict that names them; what a
+            `Recipe` found; or the `NoLineError` of a refusal.
         points: those that were fitted. Detected and measured lines bring their own.
         inliers: the mask or labels that RANSAC returned for them.
         residuals: draw each from its point to the line: perpendicular for TLS, vertical for OLS.

@@ -14,6 +14,7 @@ from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.overlay import shapes as s
 from cvfit.overlay.checks import check_legend, check_shapes, check_tags, line_colours
+from cvfit.overlay.polygons import polygon_legend, polygon_shapes, polygon_tags
 from cvfit.overlay.shapes import Entry, Scene, Shape, Tag, View
 from cvfit.overlay.subjects import Fit, Subjects, band_outline, own_fits
 
@@ -32,13 +33,13 @@ class Style(NamedTuple):
 
 
 def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False) -> Scene:
-    fits = list(subjects.fits)
+    fits = [*subjects.fits, *_visible_fits([polygon.sides for polygon in subjects.polygons], view, _SOME)]
     for crowd in subjects.crowds:
-        visible = np.flatnonzero(_crosses(view, in_image(crowd.endpoints, crowd.camera)))
-        if crowd.points is not None and len(visible) <= (_SOME if zoomed else _FEW):
-            fits += [fit for k in visible for fit in own_fits(crowd[k])]
+        fits += _visible_fits([crowd], view, _SOME if zoomed else _FEW)
     if subjects.inspections and style.magnify is None:  # Its checks are the matter: show only burrs, where they are.
         fits, style = [fit._replace(used=fit.used[:0]) for fit in fits], style._replace(magnify=1.0)
+    if subjects.polygons and style.magnify is None:  # The outline should be seen as it is.
+        style = style._replace(magnify=1.0)
     factor = _magnification(fits, view, style, min(subjects.gaps, default=math.inf))
     shapes = [shape for search in subjects.searches for shape in _search_shapes(search)]
     shapes += (
@@ -66,10 +67,27 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
     notes, keys = list(map(Entry, subjects.notes)), _notes(subjects, fits, factor)
     for result in subjects.inspections:
         shapes, tags, notes = shapes + check_shapes(result), tags + check_tags(result), notes + check_legend(result)
+    if subjects.polygons:
+        shapes += polygon_shapes(subjects.polygons, style.pixel_size, style.unit)
+        tags, keys = (
+            tags + polygon_tags(subjects.polygons),
+            polygon_legend(subjects.polygons, style.pixel_size, style.unit) + keys,
+        )
     shapes.sort(key=lambda shape: shape.colour == s.RED)  # What fails is covered by nothing.
     if notes:  # They take the room of the lines' numbers, and of what the marks' colours mean.
         return Scene(view, shapes, notes + [entry for entry in keys if not entry.kind], tags)
     return Scene(view, shapes, legend[:8] + keys, tags)
+
+
+def _visible_fits(crowds: list[Lines], view: View, most: int) -> list[Fit]:
+    """Of the lines in view that bring their points, unless those are more than `most`."""
+    rows = [
+        (crowd, k)
+        for crowd in crowds
+        if crowd.points is not None
+        for k in np.flatnonzero(_crosses(view, in_image(crowd.endpoints, crowd.camera)))
+    ]
+    return [fit for crowd, k in rows for fit in own_fits(crowd[k])] if len(rows) <= most else []
 
 
 def caption(line: Line, style: Style) -> str:

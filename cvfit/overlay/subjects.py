@@ -17,6 +17,7 @@ from cvfit.geometry.points import Features, as_points, finite_rows
 from cvfit.inspection.results import Inspection
 from cvfit.overlay.checks import check_shapes, lines_of, searches_of
 from cvfit.overlay.shapes import View
+from cvfit.shapes.polygon import Polygon
 
 _ZOOMED_SIZE, _LARGEST_ZOOMED_SIZE = 1000, 2000  # output pixels
 _SOME = 8  # lines of a series tell how close all are
@@ -38,11 +39,12 @@ class Subjects(NamedTuple):
     notes: list[str]
     gaps: list[float]  # between the neighbours of a series
     inspections: list[Inspection]
+    polygons: list[Polygon]
 
     @property
     def in_image(self) -> bool:
-        """Whether calipers measured them."""
-        return bool(self.searches or self.inspections)
+        """Whether they are known to come from an image."""
+        return bool(self.searches or self.inspections or self.polygons)
 
     @property
     def shares_points(self) -> bool:
@@ -65,12 +67,12 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
     _, given, finite = finite_rows(given)  # RANSAC lets such rows keep their places, but they cannot be drawn.
     labels = labels if finite is None else labels[finite]
 
-    found = Subjects([], [], [], given[labels < 0], [], [], [], [], [])
+    found = Subjects([], [], [], given[labels < 0], [], [], [], [], [], [])
     for name, item in items:
         if isinstance(item, Inspection):
             _add_inspection(found, item)
-        elif isinstance(item, str) and name:
-            found.notes.append(f"{name}: {item}")
+        elif isinstance(item, Polygon):
+            found.polygons.append(item)
         elif isinstance(item, NoLineError):
             found.refusals.append(f"{name}: {item}" if name else str(item))
         elif isinstance(item, Measurements):
@@ -93,7 +95,7 @@ def subjects_of(result: Any, points: Any, inliers: Any) -> Subjects:
                 found.fits.extend(own_fits(item) if points is None else [Fit(item, given[labels >= 0], given[:0])])
         else:
             raise ValueError(
-                f"result must be a Line, Lines, Features, an Inspection or a list of them, not {type(item).__name__}"
+                f"result must be a Line, Lines, Features, Polygon, Inspection or a list, not {type(item).__name__}"
             )
         if isinstance(item, NoLineError | Measurement | Measurements) and item.search is not None:
             found.searches.append(item.search)
@@ -128,6 +130,7 @@ def extent_of(subjects: Subjects) -> Array:
     """Points of the image that span the results."""
     parts = [in_image(fit.line.endpoints, fit.line.camera) for fit in subjects.fits]
     parts += [in_image(crowd.endpoints.reshape(-1, 2), crowd.camera) for crowd in subjects.crowds]
+    parts += [polygon.corners for polygon in subjects.polygons]
     parts += [in_image(band_outline(search), search.camera) for search in subjects.searches]
     parts += [shape.places.reshape(-1, 2) for result in subjects.inspections for shape in check_shapes(result)]
     return np.concatenate([np.empty((0, 2)), *parts])

@@ -28,7 +28,7 @@ def largest_outline(cells: Array) -> Array:
 
 @step
 def _follow(cells: Array, first_x: int, first_y: int, out: Array) -> tuple[int, int]:
-    """Up a pixel's left side and on, with the inside to the right. Returns the cracks, and the area; a hole's is negative."""
+    """Up a pixel's left side and on, clockwise. Returns the count of cracks, and the area: negative for a hole."""
     x, y, dx, dy, count, area = first_x, first_y, 0, -1, 0, 0
     while not (count and x == first_x and y == first_y and dy < 0):
         if count < len(out):

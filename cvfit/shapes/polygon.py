@@ -44,6 +44,11 @@ class Polygon:
         return self._corners.std  # type: ignore[no-any-return]
 
     @property
+    def corners_dof(self) -> Array:
+        """`(N,)`: the degrees of freedom behind those."""
+        return self._corners.dof[:, 0]  # type: ignore[no-any-return]
+
+    @cached_property
     def angles(self) -> Estimate:
         """Inside each corner, in degrees. A concave one has over 180."""
         sides, headings = self.sides, self.sides.direction @ (1, 1j)

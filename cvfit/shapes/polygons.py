@@ -1,6 +1,5 @@
 """`fit_polygon` and `fit_polygons`: the straight sides of outlines. docs/shapes.md has the method."""
 
-import contextlib
 import math
 from typing import Any, NamedTuple
 
@@ -8,17 +7,17 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen, kernel
 from cvfit.core.errors import NoLineError, positive
+from cvfit.core.words import MIN_AREA
 from cvfit.geometry.line import Evidence
 from cvfit.geometry.lines import Lines
 from cvfit.shapes.fillets import without_fillets
 from cvfit.shapes.outlines import ROUNDING, Outline, enclosed, from_contour, traced
 from cvfit.shapes.polygon import Polygon
-from cvfit.shapes.regions import Source, as_source, regions_of, whole_of
+from cvfit.shapes.regions import Source, as_source, largest_of, regions_of
 from cvfit.shapes.rings import FEWEST, Ring, ring_of
 from cvfit.shapes.runs import TRIANGLE, closed, roughness_of, split, thinned
 from cvfit.shapes.sides import are_corners, fit_sides
 
-MIN_AREA = 50.0  # pixels: a smaller region is 7 across, which is too few to tell a square from a disc
 _GRAINS = 0.75  # A straight edge's pixels lie within half of one from it, and its fit errs a little too.
 _ROUGHNESSES = 4.0  # standard deviations, within which a rough side stays
 # Shares of the shape's thickness, which is a square's side or twice a strip's width.
@@ -57,10 +56,7 @@ def fit_polygon(
     if _is_contour(mask_or_contour):
         return polygon_of(from_contour(mask_or_contour), wanted)
     source = as_source(mask_or_contour, _as_level(level))
-    if source.inside.dtype == bool:
-        region = whole_of(source)  # Tracing tells its parts apart, so it needs no labelling.
-    else:
-        region = max(regions_of(source, 1), key=lambda region: np.count_nonzero(region.inside), default=None)
+    region = largest_of(source)
     if region is None:
         raise NoLineError("the mask is empty" + ("" if source.shades is None else ": no value is above its level"))
     return polygon_of(traced(region), wanted, region.label)
@@ -83,19 +79,23 @@ def fit_polygons(
     return polygons_of(as_source(mask, _as_level(level)), as_wanted(sides, tolerance), min_area)[0]
 
 
-def polygons_of(source: Source, wanted: Wanted, min_area: float) -> tuple[list[Polygon], int]:
+def polygons_of(source: Source, wanted: Wanted, min_area: float, largest: bool = False) -> tuple[list[Polygon], int]:
     """And how many regions gave none."""
-    found, count = [], 0
-    for count, region in enumerate(regions_of(source, positive("min_area", min_area, or_zero=True)), 1):  # noqa: B007
-        with contextlib.suppress(NoLineError):
+    found, failed = [], 0
+    for region in regions_of(source, positive("min_area", min_area, or_zero=True), largest):
+        try:
             found.append(polygon_of(traced(region), wanted, region.label))
-    return found, count - len(found)
+        except NoLineError:
+            failed += 1
+    return found, failed
 
 
 def as_wanted(sides: Any, tolerance: Any) -> Wanted:
     if sides is not None and not (isinstance(sides, int | np.integer) and sides >= TRIANGLE):
         raise ValueError(f"sides must be a whole number from 3, or None, not {sides!r}")
-    return Wanted(sides and int(sides), None if tolerance is None else positive("tolerance", tolerance))
+    return Wanted(
+        None if sides is None else int(sides), None if tolerance is None else positive("tolerance", tolerance)
+    )
 
 
 def _as_level(level: Any) -> float | None:
@@ -135,10 +135,12 @@ def polygon_of(outline: Outline, wanted: Wanted, label: int | None = None) -> Po
     if len(starts) < (wanted.sides or TRIANGLE):
         raise NoLineError(f"the outline has only {len(starts)} straight sides")
     rounding = (noise / ROUNDING, noise) if outline.hides_blocks else (outline.grain, outline.rounding)
-    records, corners, used = fit_sides(ring, starts, tolerance, *rounding)
-    if wanted.sides is None and TRIANGLE <= len(fewer := starts[are_corners(records, tolerance)]) < len(starts):
-        starts, (records, corners, used) = fewer, fit_sides(ring, fewer, tolerance, *rounding)
-    return _assembled(ring, starts, records, corners, used, label)
+    while True:
+        records, corners, used = fit_sides(ring, starts, tolerance, *rounding)
+        fewer = starts if wanted.sides else starts[are_corners(ring, starts, records, tolerance)]
+        if not TRIANGLE <= len(fewer) < len(starts):
+            return _assembled(ring, starts, records, corners, used, label)
+        starts = fewer
 
 
 def _first_split(points: Array, tolerance: float) -> Array:

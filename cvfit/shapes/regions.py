@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from cvfit.core.compiled import Array, kernel
-from cvfit.features.image import as_image, as_mask, masked_pixels, without_alpha
+from cvfit.features.image import as_image, as_mask, masked_pixels
 
 MOST_REGIONS = 100_000
 # Of the changes of value along rows. Smoothed edges and noise have a half or more, and labels next to none.
@@ -27,43 +27,48 @@ class Region(NamedTuple):
     label: int | None
 
 
-def as_source(mask: Any, level: float | None = None, within: Any = None) -> Source:
+def as_source(mask: Any, level: float | None = None, within: Any = None, dark: bool = False) -> Source:
     """Whole numbers that form patches are labels. Anything else is inside where it is above a level."""
     pixels = as_image(mask)
     if pixels.dtype == bool and pixels.shape[2] == 1:
-        inside, shades = pixels[..., 0], None
+        inside, shades = ~pixels[..., 0] if dark else pixels[..., 0], None
     else:
-        inside, shades = _sorted_out(without_alpha(pixels.view(np.uint8) if pixels.dtype == bool else pixels), level)
-    hidden = masked_pixels(mask)
-    for known in (
-        None if hidden is None else ~hidden.any(axis=2),
-        None if within is None else as_mask(within, inside.shape),
-    ):
-        inside = inside if known is None else inside * known
-    return Source(inside, shades)
+        inside, shades = _sorted_out(pixels.view(np.uint8) if pixels.dtype == bool else pixels, level, dark)
+    if (hidden := masked_pixels(mask)) is not None:
+        inside = inside * ~hidden.any(axis=2)
+    return Source(inside if within is None else inside * as_mask(within, inside.shape), shades)
 
 
-def _sorted_out(pixels: Array, level: float | None) -> Source:
+def _sorted_out(pixels: Array, level: float | None, dark: bool) -> Source:
     if not pixels.size:
         return Source(np.zeros(pixels.shape[:2], bool), None)
-    if pixels.dtype.kind == "f":
-        known = np.isfinite(pixels)
-        pixels = pixels if known.all() else np.where(known, pixels, pixels.min(where=known, initial=0))
-    values, is_colour = pixels[..., 0], False
-    for channel in range(1, pixels.shape[2]):
-        is_colour = is_colour or not np.array_equal(pixels[..., 0], pixels[..., channel])
-        values = np.maximum(values, pixels[..., channel])
+    values, colours = _values_of(pixels)
     low, high = values.min(), values.max()
-    if not (is_colour or ((values > low) & (values < high)).any()):
-        return Source(values > (level if level is not None else low if low < high else 0), None)
-    if _has_shades(values):
-        shades = values.astype(np.float32 if values.itemsize <= 2 else float)
-        shades -= _usual_level(float(low), float(high)) if level is None else level
-        return Source(shades > 0, shades)
-    if level is not None:
-        return Source(values > level, None)
-    labels = _colour_codes(pixels) if is_colour else values
-    return Source(np.maximum(labels.astype(np.int64), 0), None)
+    is_plain = colours is None and not ((values > low) & (values < high)).any()
+    has_shades = not is_plain and _has_shades(values)
+    if level is None and not (is_plain or has_shades or dark):
+        return Source(np.maximum(values.astype(np.int64), 0) if colours is None else _colour_codes(colours), None)
+    if level is None:
+        level = _usual_level(float(low), float(high)) if has_shades else float(low) / 2 + float(high) / 2 * (low < high)
+    if not has_shades:
+        return Source(values <= level if dark else values > level, None)
+    shades = np.subtract(values, level, dtype=np.float32 if values.itemsize <= 2 else float)
+    return Source(shades < 0 if dark else shades > 0, shades)
+
+
+def _values_of(pixels: Array) -> tuple[Array, Array | None]:
+    """The greatest channel, with the least value for what is unknown; and all three if they differ.
+
+    A cut-out's mask is its alpha.
+    """
+    if pixels.shape[2] in (2, 4):
+        pixels = pixels[..., -1:] if pixels[..., -1].min() < pixels[..., -1].max() else pixels[..., :-1]
+    if pixels.dtype.kind == "f" and not (known := np.isfinite(pixels)).all():
+        pixels = np.where(known, pixels, pixels.min(where=known, initial=0))
+    first, *others = np.moveaxis(pixels, 2, 0)
+    if all(np.array_equal(first, other) for other in others):
+        return first, None
+    return np.maximum(first, np.maximum(*others)), pixels
 
 
 def _has_shades(values: Array) -> bool:
@@ -94,7 +99,7 @@ def _colour_codes(pixels: Array) -> Array:
     return np.asarray(pixels.astype(np.int64) @ max(int(pixels.max()) + 1, 256) ** np.array([2, 1, 0]))
 
 
-def regions_of(source: Source, min_area: float) -> Iterator[Region]:
+def regions_of(source: Source, min_area: float, largest: bool = False) -> Iterator[Region]:
     """Those of at least so many pixels, by label and then from the top. Pixels that touch at a corner do not join."""
     from scipy.ndimage import find_objects
     from skimage.measure import label
@@ -103,7 +108,8 @@ def regions_of(source: Source, min_area: float) -> Iterator[Region]:
         return
     numbers = label(source.inside, connectivity=1)
     areas = np.bincount(numbers[numbers > 0], minlength=1)
-    wanted = np.flatnonzero(areas >= max(min_area, 1))
+    large = np.flatnonzero(areas >= max(min_area, 1))
+    wanted: list[int] = (large[large == areas.argmax()] if largest else large).tolist()
     if len(wanted) > MOST_REGIONS:
         raise ValueError(f"the mask has {len(wanted):,} regions, over the limit of {MOST_REGIONS:,}; raise min_area")
     boxes = find_objects(numbers)
@@ -118,8 +124,10 @@ def _label_of(source: Source, numbers: Array, box: tuple[slice, slice], number: 
     return None if source.inside.dtype == bool else int(source.inside[top][(numbers[top] == number).argmax()])
 
 
-def whole_of(source: Source) -> Region | None:
-    """All of a mask that has no labels, cut to size. None if it is empty."""
+def largest_of(source: Source) -> Region | None:
+    """It may hold smaller ones too: tracing tells them apart, which spares a mask its labelling."""
+    if source.inside.dtype != bool or source.shades is not None:
+        return next(regions_of(source, 0, largest=True), None)
     x, y, width, height = cv2.boundingRect(source.inside.view(np.uint8)) if source.inside.size else (0, 0, 0, 0)
     box = _with_margin(slice(y, y + height), slice(x, x + width))
     return _region(source, box, source.inside[box], None) if width else None

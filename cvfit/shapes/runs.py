@@ -74,7 +74,7 @@ def roughness_of(ring: Ring, starts: Array) -> float:
 
 @step
 def _gap_at(ring: Ring, first: int, size: int, following: int) -> float:
-    """Between the lines of two runs in a row, where their points meet. Infinite at a strip's end, where they never do."""
+    """Between the lines of two runs in a row, where their points meet. Infinite at the end of a strip."""
     before, after, cut = line_of(ring, first, size), line_of(ring, first + size, following), first + size
     x, y = (ring.points[cut - 1, 0] + ring.points[cut, 0]) / 2, (ring.points[cut - 1, 1] + ring.points[cut, 1]) / 2
     gap = abs(across(before, x, y)) + abs(across(after, x, y)) - ring.spacing  # The corner lies between two points.
@@ -175,7 +175,7 @@ def thinned(ring: Ring, given: Array, tolerance: float, fewest: int) -> Array:
     for k in range(count if count > fewest else 0):
         costs[k] = _cost(ring, starts, count, k)
     while count > fewest:
-        k = costs[:count].argmin()
+        k = int(costs[:count].argmin())
         if tolerance < math.inf and costs[k] >= _LAST_RESORT:
             break
         if tolerance == math.inf or _may_drop(ring, starts, count, k, tolerance, spare):

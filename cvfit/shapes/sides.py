@@ -20,6 +20,7 @@ _CHORD = 3.0  # tolerances to each side of a point, over which roughness turns t
 _SAMPLE, _REFITS = 25, 3  # points that judge a start, and rounds from it
 _TAIL = 1.3  # times an arc's reach along a side: a blurred corner fades out farther
 _MOST_TRIM = 0.3  # of a side, at each end
+_SCRAP = 4.0  # tolerances from a side, within which a run that never crosses it is a flaw of that side
 _EXACT = 1e-9  # spacings: the least scatter of a drawn outline
 _PLAIN = 2.0  # times the variance: so much wander is no chance, and fewer degrees of freedom tell its size
 
@@ -143,8 +144,8 @@ def _set_corners(ring: Ring, starts: Array, records: Array, corners: Array) -> N
 
 
 @kernel
-def are_corners(records: Array, tolerance: float) -> Array:
-    """For each side, whether it leaves the line of the one before. A speck may have cut one side in two."""
+def are_corners(ring: Ring, starts: Array, records: Array, tolerance: float) -> Array:
+    """For each side, whether it and the one before are two. A speck may cut one in two, or leave a scrap beside it."""
     turns = np.ones(len(records), np.bool_)
     for k in range(len(records)):
         shorter, longer = records[k - 1], records[k]
@@ -153,5 +154,6 @@ def are_corners(records: Array, tolerance: float) -> Array:
         own, other, miss = axis_of(shorter), axis_of(longer), 0.0
         for end in (shorter[r.START], shorter[r.END]):
             miss = max(miss, abs(across(other, own.x + end * own.dx, own.y + end * own.dy)))
-        turns[k] = miss > tolerance or own.dx * other.dx + own.dy * other.dy < _ALIGNED
+        meet = have_a_corner(ring, axis_of(records[k - 1]), axis_of(records[k]), starts[k])
+        turns[k] = miss > tolerance * (1 if meet else _SCRAP) or own.dx * other.dx + own.dy * other.dy < _ALIGNED
     return turns

@@ -21,6 +21,7 @@ _LUMA = np.array([[0.25, 0.5, 0.25]])  # the same for RGB and BGR
 _MARGIN = 0.2  # of the picture, on each side: so far in a scanner's border may reach
 _PROBES, _PLAIN = 64, 6.0  # pixels of a row that tell its median step; times the usual one, which make it an edge
 _PLAIN_SHARE = 0.15  # of all detail. Rows of print have 0.2 to 0.7, and a chessboard's diagonals under 0.1.
+_LEAST_SHARE = 0.035  # Blurred noise and JPEG's blocks reach 0.03.
 _BLUR = 2  # pixels beside a border's edge that still show it
 
 
@@ -73,11 +74,11 @@ def _directions(grey: Array, quantum: float) -> list[Direction]:
         lanes, tilt, sense = (grey, 90 - degrees, -1) if 45 < degrees < 135 else (columns, degrees, 1)
         slope = math.tan(math.radians(tilt))
         found.append(Direction(*support_of(lanes, slope, quantum), lanes, slope, sense))
-    return sorted((own for own in found if own.support > 0), key=lambda own: -own.support)
+    return sorted((own for own in found if own.share > _LEAST_SHARE), key=lambda own: -own.support)
 
 
 def _despite_rivals(skew: Estimate, best: Direction, rivals: list[Direction]) -> Estimate:
-    """In perspective, other lines lean otherwise. One with half the support adds no doubt, and an equal half its way."""
+    """In perspective, other lines lean otherwise. Half the support adds no doubt, and as much adds half the way."""
     odds = (min(max(2 * rival.support / best.support - 1, 0), 1) ** 2 for rival in rivals)
     doubts = [
         own / 2 * _folded(rival.skew_at(rival.slope) - skew.value) for own, rival in zip(odds, rivals, strict=True)

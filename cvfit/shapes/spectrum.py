@@ -13,6 +13,7 @@ _RAYS = 900  # in half a turn. A row as long as the picture makes a peak about o
 _RINGS, _FINEST = 96, 0.35  # up to so many cycles a pixel. Beyond, the pixel grid shows.
 _BESIDE = 40  # rays to each side, whose median is what a direction would have without lining up
 _MOST, _SAME = 5, 7  # directions; rays to each side of one, which the strips try too
+_WIDEST = 20  # rays to each side of a short or soft edge, that are only its shoulders
 _LEAST_SCATTER = 0.04  # of a ray's evidence: nearly that of noise, for a picture that has none
 _PLAIN = 6.0  # standard deviations. Noise reaches 4.5 on one of the rays.
 
@@ -40,8 +41,13 @@ def _peaks(evidence: Array, least_scatter: float) -> Array:
         found[count] = heights.argmax()
         if not heights[found[count]] > needed:
             return found[:count]
-        for ray in range(found[count] - _SAME, found[count] + _SAME + 1):
-            heights[ray % _RAYS] = 0
+        for way in (-1, 1):
+            for k in range(1, _WIDEST):
+                ray = (found[count] + way * k) % _RAYS
+                if k > _SAME and not heights[ray] > needed:
+                    break
+                heights[ray] = 0
+        heights[found[count]] = 0
     return found
 
 

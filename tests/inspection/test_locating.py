@@ -2,8 +2,8 @@ import pickle
 
 import cv2
 import numpy as np
-import pytest
 import parts
+import pytest
 import skimage.data
 from scenes import bar, coordinates, on_belt, photograph, plate, segment, step
 

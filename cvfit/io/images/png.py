@@ -16,7 +16,7 @@ _NO_PICTURE = b"\0\0\0\0IDAT"
 logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace handling" not in record.getMessage())
 
 
-def _chunks(data: bytes) -> list[tuple[bytes, memoryview]]:
+def chunks_of(data: bytes) -> list[tuple[bytes, memoryview]]:
     """Each one's type, and all of it. One that is cut short is the last."""
     chunks, start = list[tuple[bytes, memoryview]](), len(SIGNATURE)
     while start + 8 <= len(data) and not (chunks and chunks[-1][0] == b"IEND"):
@@ -27,7 +27,7 @@ def _chunks(data: bytes) -> list[tuple[bytes, memoryview]]:
 
 def header(data: bytes) -> PngImageFile:
     """With what is stated after the picture too. Without the notes if Pillow refuses them, as it does from 1 MB."""
-    chunks = _chunks(data)
+    chunks = chunks_of(data)
     try:
         return PngImageFile(io.BytesIO(_joined(chunks, _HEADER + _NOTES) + _NO_PICTURE))
     except (ValueError, SyntaxError):
@@ -35,7 +35,7 @@ def header(data: bytes) -> PngImageFile:
 
 
 def without_notes(data: bytes) -> bytes:
-    return _joined(_chunks(data), _HEADER + _PICTURE)
+    return _joined(chunks_of(data), _HEADER + _PICTURE)
 
 
 def _joined(chunks: list[tuple[bytes, memoryview]], kinds: tuple[bytes, ...]) -> bytes:

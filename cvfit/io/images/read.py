@@ -43,6 +43,7 @@ class Frame(NamedTuple):
     time: float | None = None  # seconds from a video's first frame
     near_damage: bool = False  # It may be predicted from a damaged frame.
     stretch: tuple[float, float] = (1, 1)  # along x and y, to make its pixels square
+    orientation: int = 1  # how it was stored, as in EXIF
 
     @property
     def pixels(self) -> Array:
@@ -150,7 +151,8 @@ def _frame(number: int, stored: Stored | None, decoding: Decoding) -> Frame:
     gamma = stored.gamma if pixels.dtype in (np.uint8, np.uint16) else None  # Editors write floats as light.
     if decoding.linear and gamma is not None:
         pixels, gamma = as_light(pixels, gamma), None
-    return Frame(number, pixels, gamma, stored.time, stored.near_damage, stored.stretch if decoding.stretch else (1, 1))
+    stretch = stored.stretch if decoding.stretch else (1, 1)
+    return Frame(number, pixels, gamma, stored.time, stored.near_damage, stretch, stored.orientation)
 
 
 def _kind(file: BinaryIO) -> str:
@@ -188,14 +190,14 @@ def has_many_frames(path: PathLike) -> bool:
 
 
 def is_video(path: PathLike) -> bool:
-    return _kind_of(path) == _VIDEO
+    return kind_of(path) == _VIDEO
 
 
 def is_picture(path: PathLike) -> bool:
-    return _kind_of(path) is not None
+    return kind_of(path) is not None
 
 
-def _kind_of(path: PathLike) -> str | None:
+def kind_of(path: PathLike) -> str | None:
     with contextlib.suppress(Exception):
         if Path(path).is_file():  # To look into a pipe would use it up.
             with open_file(path) as file:

@@ -43,8 +43,9 @@ def format_of(head: bytes) -> str | None:
     return None
 
 
-def _opened(file: BinaryIO) -> ImageFile:
+def opened(file: BinaryIO) -> ImageFile:
     """Only to look at. `Image.open` would add a pixel limit that only a global can lift."""
+    file.seek(0)
     name = format_of(file.read(32))
     file.seek(0)
     return png.header(file.read()) if name == "PNG" else Image.OPEN[str(name)][0](file, "")
@@ -59,11 +60,11 @@ def has_many_frames(file: BinaryIO) -> bool:
     file.seek(0)
     if head.startswith(png.SIGNATURE) and b"IDAT" in head and b"acTL" not in head:
         return False
-    return _is_animated(_opened(file))
+    return _is_animated(opened(file))
 
 
 def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored]]:
-    image = _opened(file)
+    image = opened(file)
     check_size(*image.size, limit)
     stated = stated_by(image)
     file.seek(0)

@@ -22,7 +22,7 @@ from cvfit.io.images.metadata import photo_gamma
 from cvfit.io.images.pixels import Stored, Unreadable, aspect_of, check_size, from_inks
 
 _GROUP_4_FAX = 4  # a compression whose name differs between versions of tifffile
-_JPEG = (6, 7, 33007, 34892)  # compressions whose YCbCr tifffile turns into RGB
+JPEGS = (6, 7, 33007, 34892)  # compressions whose YCbCr tifffile turns into RGB
 # Compressions, with their bits a sample, that libtiff decodes up to twice as fast as tifffile does.
 _FOR_LIBTIFF: dict[int, tuple[int, ...]] = dict.fromkeys(
     [COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE], (8, 16, 32)
@@ -32,19 +32,19 @@ _BYTE = 255
 _MOST_MAPPED = 1 << 31  # bytes. A system may refuse a private map of more than its memory.
 
 
-def _open(file: BinaryIO) -> tifffile.TiffFile:
+def open_tiff(file: BinaryIO) -> tifffile.TiffFile:
     return tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)
 
 
 def has_many_frames(file: BinaryIO) -> bool:
-    with _open(file) as tiff:
-        return len([*itertools.islice(_pictures(tiff, file), 2)]) > 1 or _breaks_off(tiff)
+    with open_tiff(file) as tiff:
+        return len([*itertools.islice(pictures(tiff, file), 2)]) > 1 or _breaks_off(tiff)
 
 
 def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, Stored]]:
-    with _open(file) as tiff:
+    with open_tiff(file) as tiff:
         count = 0
-        for count, (page, read) in enumerate(_pictures(tiff, file), 1):
+        for count, (page, read) in enumerate(pictures(tiff, file), 1):
             if count - 1 in wanted:
                 _check(page, limit)
                 try:
@@ -57,7 +57,7 @@ def frames(file: BinaryIO, wanted: range, limit: float) -> Iterator[tuple[int, S
             raise Unreadable(f"the file is truncated: it ends after {count} pages")
 
 
-def _pictures(tiff: Any, file: BinaryIO) -> Iterator[tuple[Any, Callable[[], Array]]]:
+def pictures(tiff: Any, file: BinaryIO) -> Iterator[tuple[Any, Callable[[], Array]]]:
     """Each picture's directory, and the function that reads its samples."""
     count = 0
     for count, page in enumerate(_full_pages(tiff), 1):  # noqa: B007
@@ -198,7 +198,7 @@ def _grey_or_rgb(page: Any, kind: int, colour: Array, white: float) -> Array:
     channels = colour.shape[2]
     if kind == PHOTOMETRIC.SEPARATED and channels >= 4:
         return from_inks(white - colour[..., :4], white)
-    if kind == PHOTOMETRIC.CIELAB or (kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG):
+    if kind == PHOTOMETRIC.CIELAB or (kind == PHOTOMETRIC.YCBCR and page.compression not in JPEGS):
         return colour[..., :1]  # its brightness
     if kind == PHOTOMETRIC.MINISWHITE:
         colour = -colour if colour.dtype.kind == "f" else ~colour if colour.dtype.kind == "i" else white - colour

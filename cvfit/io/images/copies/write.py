@@ -1,0 +1,63 @@
+"""Writing a copy in the file's own format. Pillow does JPEG and the rarer ones."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, JpegImagePlugin
+
+from cvfit.core.compiled import Array
+from cvfit.io.files import open_file, replacing
+from cvfit.io.images import stills
+from cvfit.io.images.copies import png
+from cvfit.io.images.copies.pages import Change, Page
+from cvfit.io.images.read import kind_of
+
+_NOTES = ("dpi", "exif", "icc_profile", "xmp", "comment", "transparency", "progressive")
+_QUALITY = 95  # for a lossy format that does not state its own
+
+
+def check_format(path: str) -> None:
+    """A file that cannot be read at all passes, as its reader has the better message."""
+    kind = kind_of(path)
+    if kind not in (None, "tiff", "stills"):
+        name = "video" if kind and "video" in kind else str(kind).upper()
+        raise ValueError(f"cvfit does not write {name}; save the picture as TIFF or PNG first")
+
+
+def write_copy(path: str, target: Path, changes: Mapping[int, Change]) -> None:
+    """With these changes to its pages. With none, it is the same byte for byte."""
+    with replacing(target) as draft, open_file(path) as file:
+        if not changes:
+            shutil.copyfile(path, draft)
+        elif kind_of(path) == "tiff":
+            from cvfit.io.images.copies import tiff  # tifffile takes a while to import.
+
+            tiff.write_changed(file, draft, changes)
+        elif stills.has_many_frames(file):
+            raise ValueError("cvfit does not write animations; save the pages as a TIFF first")
+        elif stills.opened(file).format == "PNG":
+            draft.write_bytes(png.changed(Path(path).read_bytes(), changes[0]))
+        else:
+            _, stored = next(stills.frames(file, range(1), np.inf))
+            _by_pillow(stills.opened(file), stored.pixels, draft, changes[0], b"VP8L" in Path(path).read_bytes()[:4096])
+
+
+def _by_pillow(image: Image.Image, decoded: Array, target: Path, change: Change, is_lossless: bool) -> None:
+    samples = np.asarray(image)
+    if samples.itemsize < decoded.itemsize:
+        raise ValueError(f"cvfit does not write {image.format} of over 8 bits; save the picture as TIFF or PNG first")
+    palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3) if image.mode == "P" else None
+    samples = change(Page(samples > 0, 1) if image.mode == "1" else Page(samples, 0, palette))
+    copy = Image.fromarray(samples) if image.mode == "1" else Image.frombytes(image.mode, samples.shape[1::-1], samples)
+    if palette is not None:
+        copy.putpalette(palette.tobytes())
+    options: dict[str, Any] = {name: image.info[name] for name in _NOTES if name in image.info}
+    if isinstance(image, JpegImagePlugin.JpegImageFile):
+        copy.save(
+            target, "JPEG", qtables=image.quantization, subsampling=JpegImagePlugin.get_sampling(image), **options
+        )
+    else:
+        copy.save(target, image.format, quality=_QUALITY, lossless=is_lossless, **options)
