@@ -102,7 +102,7 @@ def _straightened(source: Source, target: Path, settings: Settings) -> list[Row]
             if row.status == TURNED:
                 turns[frame.number] = Turn.against(row.skew.value, frame, settings.expand).applied
         target.parent.mkdir(parents=True, exist_ok=True)
-        write_copy(source.path, target, turns)
+        write_copy(source.path, target, turns, frame)
     except Exception as error:
         return [Row(0, _UNKNOWN, ERROR, failure(source, 0, error).outcome.reason)]
     return rows

@@ -37,6 +37,19 @@ def median(values: Array) -> float:
     return kth_smallest(values, len(values) // 2)
 
 
+@inline
+def sort_by(keys: Array, items: Array) -> None:
+    """Sort the keys in place, and the first items with them. Shell's sort needs no room, and is quick for a few."""
+    stride = len(keys)
+    while stride > 1:
+        stride = stride // 3 + 1
+        for k in range(stride, len(keys)):
+            key, item, place = keys[k], items[k], k
+            while place >= stride and keys[place - stride] > key:
+                keys[place], items[place], place = keys[place - stride], items[place - stride], place - stride
+            keys[place], items[place] = key, item
+
+
 @step
 def best_run(gains: Array) -> tuple[int, int, float]:
     """The first and last index of the stretch with the greatest sum, and that sum (Kadane's algorithm)."""

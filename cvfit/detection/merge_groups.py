@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvfit.core.compiled import Array, inline, kernel, step
+from cvfit.core.order import sort_by
 from cvfit.detection.merge_index import EndIndex, ends_near, ends_of, index_of
 from cvfit.geometry import record as r
 from cvfit.geometry.moments import Axis, Moments, across, along, axis_of, combined, from_frame, principal_axis
@@ -13,6 +14,7 @@ from cvfit.geometry.moments import Axis, Moments, across, along, axis_of, combin
 # A piece turns from its line by no more than LSD lets a pixel. So a tick across a line is no piece of it.
 _ALIGNED = math.cos(math.radians(22.5))
 _WIDEST = 6.0  # tolerances to each side of a line so far: enough for dashes as far apart as they are long
+_AHEAD = 16  # times as near to the front of a list: three moves take a piece past thousands
 _ROUNDING = 1e-9  # of a length: what lies exactly at a limit is within it
 
 
@@ -61,6 +63,18 @@ def _miss(piece: Array, axis: Axis) -> float:
 
 
 @step
+def _worst(records: Array, pieces: Array, axis: Axis, tolerance: float) -> float:
+    """The greatest miss, or the first over the tolerance. That piece moves to the front, as it may be so again."""
+    worst = 0.0
+    for k in range(len(pieces)):
+        worst = max(worst, _miss(records[pieces[k]], axis))
+        if worst > tolerance:
+            pieces[k // _AHEAD], pieces[k] = pieces[k], pieces[k // _AHEAD]
+            break
+    return worst
+
+
+@inline
 def _with_piece(records: Array, members: Array, group: Group, piece: Array, tolerance: float) -> Group:
     """The larger group, or the same one if a piece would then lie too far from the line."""
     frame, old = axis_of(records[members[0]]), group.axis
@@ -73,12 +87,9 @@ def _with_piece(records: Array, members: Array, group: Group, piece: Array, tole
         return group
     # No end has moved by more than the line has, so the pieces seldom need another look.
     worst = group.worst + max(abs(across(axis, *first)), abs(across(axis, *last)))
+    worst = worst if worst <= tolerance else _worst(records, members[1 : group.size], axis, tolerance)
     if worst > tolerance:
-        worst = 0.0
-        for k in members[: group.size]:
-            worst = max(worst, _miss(records[k], axis))
-        if worst > tolerance:
-            return group
+        return group
     low, high = math.inf, -math.inf
     for x, y in (first, last, *ends_of(piece)):
         low, high = min(low, along(axis, x, y)), max(high, along(axis, x, y))
@@ -92,7 +103,7 @@ class Work(NamedTuple):
     misses: Array  # and how far each lies from it
 
 
-@kernel
+@step
 def _grow(records: Array, index: EndIndex, work: Work, gap: float, tolerance: float) -> int:
     """From the first of `work.members`. Returns how many there then are."""
     seed, label = records[work.members[0]], work.labels[work.members[0]]
@@ -104,7 +115,7 @@ def _grow(records: Array, index: EndIndex, work: Work, gap: float, tolerance: fl
         count, before, low, high = 0, group, group.low - gap, group.high + gap
         for start, stop in ((low, seen_low), (seen_high, high)) if seen_low < seen_high else ((low, high), (0.0, 0.0)):
             count = ends_near(index, work.labels, group.axis, start, stop, band, work.near, count)
-        for k in _best_first(records, work, count, group.axis):
+        for k in work.near[: _best_first(records, work, count, group.axis)]:
             if work.labels[k] < 0:
                 larger = _with_piece(records, work.members, group, records[k], tolerance)
                 if larger.size > group.size:
@@ -118,14 +129,15 @@ def _grow(records: Array, index: EndIndex, work: Work, gap: float, tolerance: fl
             return group.size
 
 
-@kernel
-def _best_first(records: Array, work: Work, count: int, axis: Axis) -> Array:
-    """Those of the near pieces that run along the axis."""
+@inline
+def _best_first(records: Array, work: Work, count: int, axis: Axis) -> int:
+    """Keep those of the near pieces that run along the axis, and sort them. Returns how many."""
     kept = 0
     for k in work.near[:count]:
         work.near[kept], work.misses[kept] = k, _miss(records[k], axis)
         kept += work.misses[kept] < math.inf
-    return work.near[:kept] if kept < 2 else work.near[np.argsort(work.misses[:kept])]
+    sort_by(work.misses[:kept], work.near)
+    return kept
 
 
 @kernel

@@ -72,7 +72,7 @@ def _cells(a: float, b: float, band: float, cell: float) -> tuple[int, int]:
     return int(max(min(a, b) - band, 0.0) / cell), int(max(max(a, b) + band, 0.0) / cell) + 1
 
 
-@step
+@inline
 def ends_near(
     index: EndIndex, labels: Array, axis: Axis, low: float, high: float, band: float, out: Array, count: int
 ) -> int:
@@ -112,7 +112,8 @@ def _among(
 ) -> int:
     for k in range(u64(first), u64(last)):
         end = ends[k]
-        if abs(across(axis, end.x, end.y)) <= band and low <= along(axis, end.x, end.y) <= high:
+        place = along(axis, end.x, end.y)
+        if (abs(across(axis, end.x, end.y)) <= band) & (low <= place) & (place <= high):
             out[count] = end.piece
             count += labels[end.piece] < 0 and count < len(out) - 1
     return count

@@ -13,7 +13,7 @@ from cvfit.io.files import open_file, replacing
 from cvfit.io.images import stills
 from cvfit.io.images.copies import png
 from cvfit.io.images.copies.pages import Change, Page
-from cvfit.io.images.read import kind_of
+from cvfit.io.images.read import Frame, kind_of
 
 _NOTES = ("dpi", "exif", "icc_profile", "xmp", "comment", "transparency", "progressive")
 _QUALITY = 95  # for a lossy format that does not state its own
@@ -27,8 +27,8 @@ def check_format(path: str) -> None:
         raise ValueError(f"cvfit does not write {name}; save the picture as TIFF or PNG first")
 
 
-def write_copy(path: str, target: Path, changes: Mapping[int, Change]) -> None:
-    """With these changes to its pages. With none, it is the same byte for byte."""
+def write_copy(path: str, target: Path, changes: Mapping[int, Change], last: Frame) -> None:
+    """With these changes to its pages; with none, byte for byte. Its `last` frame may spare a second decoding."""
     with replacing(target) as draft, open_file(path) as file:
         if not changes:
             shutil.copyfile(path, draft)
@@ -39,7 +39,8 @@ def write_copy(path: str, target: Path, changes: Mapping[int, Change]) -> None:
         elif stills.has_many_frames(file):
             raise ValueError("cvfit does not write animations; save the pages as a TIFF first")
         elif stills.opened(file).format == "PNG":
-            draft.write_bytes(png.changed(Path(path).read_bytes(), changes[0]))
+            as_stored = last.pixels if (last.orientation, last.stretch) == (1, (1, 1)) else None
+            draft.write_bytes(png.changed(Path(path).read_bytes(), changes[0], as_stored))
         else:
             _, stored = next(stills.frames(file, range(1), np.inf))
             _by_pillow(stills.opened(file), stored.pixels, draft, changes[0], b"VP8L" in Path(path).read_bytes()[:4096])
