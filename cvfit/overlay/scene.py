@@ -14,8 +14,8 @@ from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.overlay import shapes as s
 from cvfit.overlay.checks import check_legend, check_shapes, check_tags, line_colours
-from cvfit.overlay.polygons import polygon_legend, polygon_shapes, polygon_tags
-from cvfit.overlay.shapes import Entry, Scene, Shape, Tag, View
+from cvfit.overlay.polygons import polygon_marks
+from cvfit.overlay.shapes import Entry, Marks, Scene, Shape, Tag, View
 from cvfit.overlay.subjects import Fit, Subjects, band_outline, own_fits
 
 _FEW, _SOME = 3, 150  # lines of a crowd whose points are shown: always; in a zoomed view
@@ -36,47 +36,47 @@ def scene_of(subjects: Subjects, view: View, style: Style, zoomed: bool = False)
     fits = [*subjects.fits, *_visible_fits([polygon.sides for polygon in subjects.polygons], view, _SOME)]
     for crowd in subjects.crowds:
         fits += _visible_fits([crowd], view, _SOME if zoomed else _FEW)
-    if subjects.inspections and style.magnify is None:  # Its checks are the matter: show only burrs, where they are.
-        fits, style = [fit._replace(used=fit.used[:0]) for fit in fits], style._replace(magnify=1.0)
-    if subjects.polygons and style.magnify is None:  # The outline should be seen as it is.
+    if subjects.inspections and style.magnify is None:  # Its checks are the matter: show only burrs.
+        fits = [fit._replace(used=fit.used[:0]) for fit in fits]
+    if (subjects.inspections or subjects.polygons) and style.magnify is None:  # A part is to be seen as it is.
         style = style._replace(magnify=1.0)
     factor = _magnification(fits, view, style, min(subjects.gaps, default=math.inf))
     shapes = [shape for search in subjects.searches for shape in _search_shapes(search)]
-    shapes += (
-        _markers(subjects.loose, view, False) if fits or subjects.refusals else _markers(subjects.loose, view, True)
-    )
-    styles = _line_styles(subjects)
-    below, above, rivals = list[Shape](), list[Shape](), subjects.shares_points
-    with_bands = bool(subjects.searches) and not subjects.inspections
-    for fit in fits:
-        colour = next((style[0] for line, style in styles if _shows(line, fit.line)), s.ORANGE)
-        residuals, points = _evidence_shapes(fit, view, factor, colour, style.residuals, with_bands)
-        repeated = rivals and len(above) > 0  # The first fit's dots stand for all.
-        below, above = below + residuals, above + ([] if repeated else points)
-    shapes += below + above + [shape for crowd in subjects.crowds for shape in _crowd_shapes(crowd, style, bool(fits))]
-    legend = []
-    for (name, line), (_, (colour, dash)) in zip(subjects.named, styles, strict=True):
-        text = f"{name or line.method.upper()}  {caption(line, style)}"
-        shapes += _line_shapes(line, colour, dash, text)
-        legend.append(Entry(text, dash or "path", colour))
-    tags = [
-        Tag(in_image(line.endpoints.mean(axis=0), line.camera), name)
-        for name, line in subjects.named
-        if name and subjects.searches
-    ]
-    notes, keys = list(map(Entry, subjects.notes)), _notes(subjects, fits, factor)
+    shapes += _markers(subjects.loose, view, not (fits or subjects.refusals))
+    shapes += _all_evidence(subjects, fits, view, factor, style.residuals)
+    shapes += [shape for crowd in subjects.crowds for shape in _crowd_shapes(crowd, style, bool(fits))]
+    named, polygons = _named_marks(subjects, style), polygon_marks(subjects.polygons, style.pixel_size, style.unit)
+    shapes, tags = shapes + named.shapes + polygons.shapes, named.tags + polygons.tags
+    notes, keys = list(map(Entry, subjects.notes)), polygons.legend + _notes(subjects, fits, factor)
     for result in subjects.inspections:
         shapes, tags, notes = shapes + check_shapes(result), tags + check_tags(result), notes + check_legend(result)
-    if subjects.polygons:
-        shapes += polygon_shapes(subjects.polygons, style.pixel_size, style.unit)
-        tags, keys = (
-            tags + polygon_tags(subjects.polygons),
-            polygon_legend(subjects.polygons, style.pixel_size, style.unit) + keys,
-        )
     shapes.sort(key=lambda shape: shape.colour == s.RED)  # What fails is covered by nothing.
     if notes:  # They take the room of the lines' numbers, and of what the marks' colours mean.
         return Scene(view, shapes, notes + [entry for entry in keys if not entry.kind], tags)
-    return Scene(view, shapes, legend[:8] + keys, tags)
+    return Scene(view, shapes, named.legend[:8] + keys, tags)
+
+
+def _all_evidence(subjects: Subjects, fits: list[Fit], view: View, factor: float, residuals: bool) -> list[Shape]:
+    """Every fit's residuals, and over those the points."""
+    styles, below, above, rivals = _line_styles(subjects), list[Shape](), list[Shape](), subjects.shares_points
+    with_bands = bool(subjects.searches) and not subjects.inspections
+    for fit in fits:
+        colour = next((style[0] for line, style in styles if _shows(line, fit.line)), s.ORANGE)
+        strokes, points = _evidence_shapes(fit, view, factor, colour, residuals, with_bands)
+        repeated = rivals and len(above) > 0  # The first fit's dots stand for all.
+        below, above = below + strokes, above + ([] if repeated else points)
+    return below + above
+
+
+def _named_marks(subjects: Subjects, style: Style) -> Marks:
+    marks = Marks([], [], [])
+    for (name, line), (_, (colour, dash)) in zip(subjects.named, _line_styles(subjects), strict=True):
+        text = f"{name or line.method.upper()}  {caption(line, style)}"
+        marks.shapes.extend(_line_shapes(line, colour, dash, text))
+        marks.legend.append(Entry(text, dash or "path", colour))
+        if name and subjects.searches:
+            marks.tags.append(Tag(in_image(line.endpoints.mean(axis=0), line.camera), name))
+    return marks
 
 
 def _visible_fits(crowds: list[Lines], view: View, most: int) -> list[Fit]:

@@ -63,6 +63,14 @@ class Tag(NamedTuple):
     colour: Colour = WHITE
 
 
+class Marks(NamedTuple):
+    """What one kind of result adds to a scene."""
+
+    shapes: list[Shape]
+    legend: list[Entry]
+    tags: list[Tag]
+
+
 class Scene(NamedTuple):
     view: View
     shapes: list[Shape]

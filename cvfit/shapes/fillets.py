@@ -6,8 +6,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array, kernel, step
 from cvfit.geometry.moments import Axis, across, crossing_of
-from cvfit.shapes.rings import Ring, have_a_corner, line_of, squares_of
-from cvfit.shapes.runs import TRIANGLE, size_of
+from cvfit.shapes.rings import TRIANGLE, Ring, have_a_corner, line_of, size_of, squares_of
 
 _SHORTER = 2  # times: so much each run of an arc is than both sides. Those of a circle are all alike.
 _MOST_RUNS = 24  # of one arc: enough for a radius of thousands of pixels

@@ -1,33 +1,17 @@
-"""`fit_polygon` and `fit_polygons`: the straight sides of outlines. docs/shapes.md has the method."""
+"""`fit_polygon` and `fit_polygons`: the straight sides of outlines."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from cvfit.core.compiled import Array, frozen, kernel
 from cvfit.core.errors import NoLineError, positive
 from cvfit.core.words import MIN_AREA
-from cvfit.geometry.line import Evidence
-from cvfit.geometry.lines import Lines
-from cvfit.shapes.fillets import without_fillets
-from cvfit.shapes.outlines import ROUNDING, Outline, enclosed, from_contour, traced
+from cvfit.shapes.outlines import from_contour, traced
 from cvfit.shapes.polygon import Polygon
+from cvfit.shapes.polygon_fit import Wanted, polygon_of
 from cvfit.shapes.regions import Source, as_source, largest_of, regions_of
-from cvfit.shapes.rings import FEWEST, Ring, ring_of
-from cvfit.shapes.runs import TRIANGLE, closed, roughness_of, split, thinned
-from cvfit.shapes.sides import are_corners, fit_sides
-
-_GRAINS = 0.75  # A straight edge's pixels lie within half of one from it, and its fit errs a little too.
-_ROUGHNESSES = 4.0  # standard deviations, within which a rough side stays
-# Shares of the shape's thickness, which is a square's side or twice a strip's width.
-_FINEST, _COARSEST = 1e-4, 0.05  # A tolerance lies between these, where the grain allows.
-_FIRST_SPLIT, _FIRST_POINTS = 0.25, 64  # It only has to find the main corners.
-
-
-class Wanted(NamedTuple):
-    sides: int | None
-    tolerance: float | None
+from cvfit.shapes.rings import TRIANGLE
 
 
 def fit_polygon(
@@ -105,83 +89,10 @@ def _as_level(level: Any) -> float | None:
 
 
 def _is_contour(given: Any) -> bool:
-    if (
-        isinstance(given, list | tuple)
-        and given
-        and isinstance(given[0], np.ndarray)
-        and given[0].shape[1:] in ((2,), (1, 2))
-    ):
+    first = given[0] if isinstance(given, list | tuple) and given else None
+    if isinstance(first, np.ndarray) and first.shape[1:] in ((2,), (1, 2)):
         raise ValueError(f"these are {len(given)} contours: give fit_polygon one of them, or give the mask itself")
     try:
         return np.shape(given)[1:] in ((2,), (1, 2)) and getattr(given, "dtype", None) != np.bool_
     except ValueError:  # Its rows differ in length, which `as_source` says.
         return False
-
-
-def polygon_of(outline: Outline, wanted: Wanted, label: int | None = None) -> Polygon:
-    area, perimeter = enclosed(outline.points)
-    if not area > _FINEST**2 * perimeter**2:
-        raise NoLineError("the contour encloses nothing")
-    ring, thickness = ring_of(outline.points, perimeter), 4 * area / perimeter
-    finest = max(_GRAINS * outline.grain, _FINEST * thickness)
-    coarsest = max(_COARSEST * thickness, finest, wanted.tolerance or 0.0)
-    starts = split(ring, _first_split(outline.points, _FIRST_SPLIT * thickness), coarsest)
-    noise = max(roughness_of(ring, starts), outline.rounding)
-    tolerance = wanted.tolerance or min(max(_ROUGHNESSES * noise, finest), coarsest)
-    if wanted.sides is None:
-        starts = without_fillets(ring, _runs(ring, starts, tolerance), tolerance * ROUNDING)
-    else:
-        starts = _so_many(ring, starts, wanted.sides, (tolerance, min(finest, tolerance)))
-    if len(starts) < (wanted.sides or TRIANGLE):
-        raise NoLineError(f"the outline has only {len(starts)} straight sides")
-    rounding = (noise / ROUNDING, noise) if outline.hides_blocks else (outline.grain, outline.rounding)
-    while True:
-        records, corners, used = fit_sides(ring, starts, tolerance, *rounding)
-        fewer = starts if wanted.sides else starts[are_corners(ring, starts, records, tolerance)]
-        if not TRIANGLE <= len(fewer) < len(starts):
-            return _assembled(ring, starts, records, corners, used, label)
-        starts = fewer
-
-
-def _first_split(points: Array, tolerance: float) -> Array:
-    """The starts of Douglas and Peucker's runs, on some of the points."""
-    from skimage.measure import approximate_polygon
-
-    stride = max(len(points) // _FIRST_POINTS, FEWEST)
-    some = np.concatenate([points[: len(points) - FEWEST + 1 : stride], points[:1]])
-    some = (some - points[0]) / tolerance
-    return stride * _rows_of(approximate_polygon(some, 1.0)[:-1], some)
-
-
-@kernel
-def _rows_of(chosen: Array, points: Array) -> Array:
-    """Where some of the points, in their order, are among them all."""
-    rows, row = np.empty(len(chosen), np.int64), 0
-    for k in range(len(chosen)):
-        while points[row, 0] != chosen[k, 0] or points[row, 1] != chosen[k, 1]:
-            row += 1
-        rows[k], row = row, row + 1
-    return rows
-
-
-def _runs(ring: Ring, first: Array, tolerance: float) -> Array:
-    return thinned(ring, closed(ring, split(ring, first, tolerance), tolerance), tolerance, TRIANGLE)
-
-
-def _so_many(ring: Ring, first: Array, sides: int, tolerances: tuple[float, ...]) -> Array:
-    """From the runs at the first tolerance that gives enough."""
-    for tolerance in tolerances:
-        if len(starts := _runs(ring, first, tolerance)) >= sides:
-            break
-    return thinned(ring, starts, math.inf, min(sides, len(starts) + 1))
-
-
-def _assembled(ring: Ring, starts: Array, records: Array, corners: Array, used: Array, label: int | None) -> Polygon:
-    first = int(corners.sum(axis=1).argmin())
-    order = np.arange(first - len(starts), first)
-    bounds, rows = (
-        np.append((starts[order] - starts[first]) % ring.size, ring.size),
-        slice(starts[first], starts[first] + ring.size),
-    )
-    evidence = Evidence(ring.points[rows].copy(), used[rows])
-    return Polygon(Lines(records[order], evidence, bounds), frozen(corners[order]), label)

@@ -8,12 +8,15 @@ import numpy as np
 from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.geometry.moments import Axis, Moments, across, along, centred, crossing_of, least_spread, principal_axis
 
-FEWEST = 2  # points in a run
+FEWEST, TRIANGLE = 2, 3  # points in a run; runs in a ring
 _TRIALS = 32  # places at which a stretch is first tried to be cut. The error is smooth between them.
 
 
 class Ring(NamedTuple):
-    """A run is given by its first point and its size. Both are below `size`."""
+    """A run is given by its first point and its size.
+
+    `starts` lists each run's first point, in order round the ring. Only its first `count` entries are in use.
+    """
 
     points: Array  # twice round, so that no run wraps
     sums: Array  # of x, y, xx, xy and yy before each point, in spacings from the first
@@ -31,6 +34,12 @@ def ring_of(points: Array, perimeter: float) -> Ring:
         for column, value in enumerate((x, y, x * x, x * y, y * y)):
             sums[i + 1, column] = sums[i, column] + value
     return Ring(twice, sums, size, spacing)
+
+
+@inline
+def size_of(ring: Ring, starts: Array, count: int, k: int, runs: int) -> int:
+    """The points in so many runs from the k-th."""
+    return (starts[(k + runs) % count] - starts[k % count] - 1) % ring.size + 1  # type: ignore[no-any-return]
 
 
 @inline

@@ -1,6 +1,7 @@
 """A TLS line for each run of an outline, without its strays or its corners, and the corners where they cross."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from cvfit.geometry.moments import Axis, across, along, axis_of, crossing_of, su
 from cvfit.geometry.refit import TUKEY, TUNING, Loss, refit, refit_within
 from cvfit.geometry.solve import best_axis, face, write_record
 from cvfit.geometry.uncertainty import SLOW_WAVES, WAVES, add_phase_error, waves, widen
-from cvfit.shapes.rings import Ring, have_a_corner, line_of
-from cvfit.shapes.runs import size_of
+from cvfit.shapes.rings import Ring, have_a_corner, line_of, size_of
 
 _ALIGNED = math.cos(math.radians(30))  # Where the outline turns more from a side, it goes round a corner or a thumb.
 _CHORD = 3.0  # tolerances to each side of a point, over which roughness turns the outline by less than that
@@ -102,45 +102,60 @@ def _allow_for_outline(record: Array, points: Array, weights: Array, rounding: f
     add_phase_error(record, rounding, grain or 1.0)
 
 
+class Sides(NamedTuple):
+    records: Array  # Each runs from its corner to the next.
+    corners: Array
+    used: Array  # for each of `ring.points`
+
+
+@step
+def _rough_lines(ring: Ring, starts: Array, reach: float, least: float, spare: Any, out: Array, widths: Array) -> None:
+    """Only each record's axis, and how far from it a point is a stray."""
+    for k in range(len(starts)):
+        size = size_of(ring, starts, len(starts), k, 1)
+        rough = line_of(ring, starts[k], size)
+        own = _aligned(ring, starts[k], size, rough, math.ceil(min(reach / ring.spacing, size)), spare[0])
+        axis, widths[k] = _robust_line(spare[0][:own], spare[1][:own], rough, least) if own > 3 else (rough, math.inf)
+        out[k, r.X], out[k, r.Y], out[k, r.DX], out[k, r.DY] = axis
+
+
+@step
+def _set_trims(ring: Ring, starts: Array, sides: Sides, trims: Array) -> None:
+    for k in range(len(starts)):
+        about = ring.points[starts[k - 1] : starts[k - 1] + size_of(ring, starts, len(starts), k - 1, 2)]
+        before, after = axis_of(sides.records[k - 1]), axis_of(sides.records[k])
+        trims[k] = _rounded_for(about, (sides.corners[k, 0], sides.corners[k, 1]), before, after)
+
+
 @kernel
-def fit_sides(ring: Ring, starts: Array, tolerance: float, grain: float, rounding: float) -> tuple[Array, Array, Array]:
-    """Each side's record, from its corner to the next; the corners; and which points were used, as in `ring.points`."""
-    count, least = len(starts), max(rounding, _EXACT * ring.spacing)
-    records, corners, weights = np.empty((count, r.SIZE)), np.empty((count, 2)), np.zeros(2 * ring.size)
-    widths, trims, spare = np.empty(count), np.empty(count), np.empty((ring.size + 1, 2))
-    used = np.empty(2 * ring.size, np.bool_)
-    for k in range(count):
-        first, size = starts[k], size_of(ring, starts, count, k, 1)
-        rough = line_of(ring, first, size)
-        own = _aligned(ring, first, size, rough, math.ceil(min(_CHORD * tolerance / ring.spacing, size)), spare)
-        axis, widths[k] = _robust_line(spare[:own], weights[:own], rough, least) if own > 3 else (rough, math.inf)
-        records[k, r.X], records[k, r.Y], records[k, r.DX], records[k, r.DY] = axis
-    _set_corners(ring, starts, records, corners)
-    for k in range(count):
-        about = ring.points[starts[k - 1] : starts[k - 1] + size_of(ring, starts, count, k - 1, 2)]
-        before, after = axis_of(records[k - 1]), axis_of(records[k])
-        trims[k] = _rounded_for(about, (corners[k, 0], corners[k, 1]), before, after)
-    for k in range(count):
-        first, last, following = starts[k], starts[k] + size_of(ring, starts, count, k, 1), (k + 1) % count
-        axis, points, shares = axis_of(records[k]), ring.points[first:last], weights[first:last]
-        low, high = along(axis, corners[k, 0], corners[k, 1]), along(axis, corners[following, 0], corners[following, 1])
-        most = _MOST_TRIM * (high - low)
-        _fit(records[k], points, shares, axis, widths[k], low + min(trims[k], most), high - min(trims[following], most))
-        _allow_for_outline(records[k], points, shares, rounding, grain)
-        for i in range(first, last):
-            used[i % ring.size] = used[i % ring.size + ring.size] = weights[i] > 0
-    _set_corners(ring, starts, records, corners)
-    for k in range(count):
-        axis, following = axis_of(records[k]), (k + 1) % count
-        records[k, r.START] = along(axis, corners[k, 0], corners[k, 1])
-        records[k, r.END] = along(axis, corners[following, 0], corners[following, 1])
-    return records, corners, used
+def fit_sides(ring: Ring, starts: Array, tolerance: float, grain: float, rounding: float) -> Sides:
+    count = len(starts)
+    sides = Sides(np.empty((count, r.SIZE)), np.empty((count, 2)), np.empty(2 * ring.size, np.bool_))
+    widths, trims, weights = np.empty(count), np.empty(count), np.empty(ring.size)
+    spare, least = (np.empty((ring.size + 1, 2)), weights), max(rounding, _EXACT * ring.spacing)
+    _rough_lines(ring, starts, _CHORD * tolerance, least, spare, sides.records, widths)
+    _set_corners(ring, starts, sides.records, sides.corners)
+    _set_trims(ring, starts, sides, trims)
+    for k, record in enumerate(sides.records):
+        size, most = size_of(ring, starts, count, k, 1), _MOST_TRIM * (record[r.END] - record[r.START])
+        low, high = record[r.START] + min(trims[k], most), record[r.END] - min(trims[(k + 1) % count], most)
+        points = ring.points[starts[k] : starts[k] + size]
+        _fit(record, points, weights[:size], axis_of(record), widths[k], low, high)
+        _allow_for_outline(record, points, weights[:size], rounding, grain)
+        for i in range(size):
+            place = (starts[k] + i) % ring.size
+            sides.used[place] = sides.used[place + ring.size] = weights[i] > 0
+    _set_corners(ring, starts, sides.records, sides.corners)
+    return sides
 
 
 @step
 def _set_corners(ring: Ring, starts: Array, records: Array, corners: Array) -> None:
+    """And the sides' ends."""
     for k in range(len(starts)):
-        corners[k, 0], corners[k, 1] = _corner(ring, axis_of(records[k - 1]), axis_of(records[k]), starts[k])
+        before, after = axis_of(records[k - 1]), axis_of(records[k])
+        corners[k, 0], corners[k, 1] = x, y = _corner(ring, before, after, starts[k])
+        records[k - 1, r.END], records[k, r.START] = along(before, x, y), along(after, x, y)
 
 
 @kernel

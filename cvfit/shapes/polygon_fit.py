@@ -1,0 +1,117 @@
+"""From an outline to its polygon, step by step. docs/shapes.md has the method."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvfit.core.compiled import Array, frozen, kernel
+from cvfit.core.errors import NoLineError
+from cvfit.geometry.line import Evidence
+from cvfit.geometry.lines import Lines
+from cvfit.shapes.bands import roughness_of
+from cvfit.shapes.fillets import without_fillets
+from cvfit.shapes.outlines import ROUNDING, Outline, enclosed
+from cvfit.shapes.polygon import Polygon
+from cvfit.shapes.rings import FEWEST, TRIANGLE, Ring, ring_of
+from cvfit.shapes.runs import closed, reduced, split, thinned
+from cvfit.shapes.sides import Sides, are_corners, fit_sides
+
+_GRAINS = 0.75  # A straight edge's pixels lie within half of one from it, and its fit errs a little too.
+_ROUGHNESSES = 4.0  # standard deviations, within which a rough side stays
+# Shares of the shape's thickness, which is a square's side or twice a strip's width.
+_FINEST, _COARSEST = 1e-4, 0.05  # A tolerance lies between these, where the grain allows.
+_FIRST_SPLIT, _FIRST_POINTS = 0.25, 64  # It only has to find the main corners.
+
+
+class Wanted(NamedTuple):
+    sides: int | None
+    tolerance: float | None
+
+
+class Survey(NamedTuple):
+    """What a first, coarse polygon tells of an outline."""
+
+    ring: Ring
+    starts: Array  # of its runs
+    tolerance: float
+    finest: float  # the least tolerance that makes sense
+    grain: float
+    rounding: float
+
+
+def polygon_of(outline: Outline, wanted: Wanted, label: int | None = None) -> Polygon:
+    survey = _surveyed(outline, wanted.tolerance)
+    starts, sides = _own_sides(survey) if wanted.sides is None else _so_many_sides(survey, wanted.sides)
+    return _assembled(survey.ring, starts, sides, label)
+
+
+def _surveyed(outline: Outline, tolerance: float | None) -> Survey:
+    area, perimeter = enclosed(outline.points)
+    if not area > _FINEST**2 * perimeter**2:
+        raise NoLineError("the contour encloses nothing")
+    ring, thickness = ring_of(outline.points, perimeter), 4 * area / perimeter
+    finest = max(_GRAINS * outline.grain, _FINEST * thickness)
+    coarsest = max(_COARSEST * thickness, finest, tolerance or 0.0)
+    starts = split(ring, _first_split(outline.points, _FIRST_SPLIT * thickness), coarsest)
+    noise = max(roughness_of(ring, starts), outline.rounding)
+    tolerance = tolerance or min(max(_ROUGHNESSES * noise, finest), coarsest)
+    grain, rounding = (noise / ROUNDING, noise) if outline.hides_blocks else (outline.grain, outline.rounding)
+    return Survey(ring, starts, tolerance, min(finest, tolerance), grain, rounding)
+
+
+def _first_split(points: Array, tolerance: float) -> Array:
+    """The starts of Douglas and Peucker's runs, on some of the points."""
+    from skimage.measure import approximate_polygon
+
+    stride = max(len(points) // _FIRST_POINTS, FEWEST)
+    some = np.concatenate([points[: len(points) - FEWEST + 1 : stride], points[:1]])
+    some = (some - points[0]) / tolerance
+    return stride * _rows_of(approximate_polygon(some, 1.0)[:-1], some)
+
+
+@kernel
+def _rows_of(chosen: Array, points: Array) -> Array:
+    """Where some of the points, in their order, are among them all."""
+    rows, row = np.empty(len(chosen), np.int64), 0
+    for k in range(len(chosen)):
+        while points[row, 0] != chosen[k, 0] or points[row, 1] != chosen[k, 1]:
+            row += 1
+        rows[k], row = row, row + 1
+    return rows
+
+
+def _own_sides(survey: Survey) -> tuple[Array, Sides]:
+    starts = without_fillets(survey.ring, _runs(survey, survey.tolerance), survey.tolerance * ROUNDING)
+    while True:
+        sides = _fitted(survey, starts, TRIANGLE)
+        fewer = starts[are_corners(survey.ring, starts, sides.records, survey.tolerance)]
+        if not TRIANGLE <= len(fewer) < len(starts):
+            return starts, sides
+        starts = fewer
+
+
+def _so_many_sides(survey: Survey, count: int) -> tuple[Array, Sides]:
+    starts = _runs(survey, survey.tolerance)
+    starts = starts if len(starts) >= count else _runs(survey, survey.finest)
+    starts = reduced(survey.ring, starts, min(count, len(starts)))
+    return starts, _fitted(survey, starts, count)
+
+
+def _runs(survey: Survey, tolerance: float) -> Array:
+    ring = survey.ring
+    return thinned(ring, closed(ring, split(ring, survey.starts, tolerance), tolerance), tolerance)
+
+
+def _fitted(survey: Survey, starts: Array, fewest: int) -> Sides:
+    if len(starts) < fewest:
+        raise NoLineError(f"the outline has only {len(starts)} straight sides")
+    return fit_sides(survey.ring, starts, survey.tolerance, survey.grain, survey.rounding)
+
+
+def _assembled(ring: Ring, starts: Array, sides: Sides, label: int | None) -> Polygon:
+    """From the corner nearest the top left."""
+    first = int(sides.corners.sum(axis=1).argmin())
+    order, rows = np.arange(first - len(starts), first), slice(starts[first], starts[first] + ring.size)
+    bounds = np.append((starts[order] - starts[first]) % ring.size, ring.size)
+    evidence = Evidence(ring.points[rows].copy(), sides.used[rows])
+    return Polygon(Lines(sides.records[order], evidence, bounds), frozen(sides.corners[order]), label)
