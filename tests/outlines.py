@@ -131,9 +131,39 @@ def under_thumbs(rng):
     return mask, corners
 
 
+def in_a_hand(rng):
+    """For `sides=4`. Fingers or a whole arm are part of the mask, up to the picture's border."""
+    corners, size = placed(rng, "card")
+    mask, side = rounded(filled(corners, size), rng.uniform(1, size / 25)).astype(np.uint8), rng.integers(4)
+    along = corners[side] - corners[side - 1]
+    start = corners[side - 1] + rng.uniform(0.25, 0.75) * along
+    end = start + rng.uniform(0.3, 2) * (along[::-1] * (1, -1) + rng.uniform(-0.4, 0.4) * along)
+    cv2.line(mask, *np.rint([start, end]).astype(int).tolist(), 1, int(rng.uniform(0.1, 0.4) * np.hypot(*along)))
+    return mask, corners
+
+
+def cut_off(rng):
+    """For `sides=4`. One corner lies outside the picture."""
+    corners, size = placed(rng, rng.choice(["card", "page"]), turn=rng.uniform(15, 75))
+    first, second = np.sort(corners[:, 1])[:2]
+    top = int(first + rng.uniform(0.1, 0.7) * (second - first))
+    return filled(corners, size)[top:], corners - (0, top)
+
+
+def receipt(rng):
+    """For `sides=4`. A thumb hides up to half of its narrow end."""
+    width = rng.uniform(0.12, 0.3)
+    corners, size = placed(rng, [(-1, -width), (1, -width), (1, width), (-1, width)], rng.uniform(200, 300))
+    end, mask = corners[2] - corners[1], filled(corners, size).astype(np.uint8)
+    start = corners[1] + rng.uniform(0.4, 0.6) * end
+    line = np.rint([start, start + rng.uniform(0, 1) * end[::-1] * (-1, 1)]).astype(int).tolist()
+    return cv2.line(mask, *line, 0, int(rng.uniform(0.2, 0.5) * np.hypot(*end))), corners
+
+
+OF_FOUR = (under_thumbs, in_a_hand, cut_off, receipt)
 FAMILIES = (
     *(clean, tiny, nearly_level, blocky, blocky_and_level, soft, soft_and_cut, wavy, speckled, round_corners, jpeg),
-    *(skimage_contour, noisy_contour, under_thumbs),
+    *(skimage_contour, noisy_contour, *OF_FOUR),
 )
 
 

@@ -12,7 +12,7 @@ import orjson
 from cvfit.batch.columns import NUMBERS, STANDARD, column, value_of
 from cvfit.calipers.results import Measurements
 from cvfit.core.compiled import Array
-from cvfit.geometry.estimate import Estimate, rounded
+from cvfit.geometry.estimate import Estimate
 from cvfit.geometry.line import Line
 from cvfit.geometry.lines import Lines
 from cvfit.inspection.results import Inspection
@@ -70,17 +70,6 @@ def block_of(
         numbers[numbers[:, ANGLE] == -90, ANGLE] = 90
     numbers[:, _LENGTHS] *= pixel_size
     return Block(numbers, lines.dof, extras)
-
-
-def polygon_columns(polygon: Polygon, pixel_size: float) -> dict[str, Any]:
-    """Of each side: the corner that it starts at, and its region."""
-    angles, area = polygon.angles, polygon.area * pixel_size**2
-    x_std, y_std = polygon.corners_std.T
-    columns = {"x1_std": x_std, "y1_std": y_std, "corner": angles.value, "corner_std": angles.std}
-    columns |= {"x1_dof": polygon.corners_dof, "y1_dof": polygon.corners_dof, "corner_dof": angles.dof}
-    columns = {name: np.array(values, np.float32) for name, values in columns.items()}
-    columns |= {"area": rounded(area.value), "area_std": rounded(area.std), "area_dof": area.dof}
-    return columns | {"label": polygon.label, "side": np.arange(len(x_std))}
 
 
 def lineless_block(number: int, **extras: Any) -> Block:

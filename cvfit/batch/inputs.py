@@ -38,6 +38,7 @@ class Listing:
     def __init__(self, inputs: PathLike | Iterable[PathLike], recursive: bool = False, tables: bool = False) -> None:
         self.folders: list[str] = []
         self.has_video = False
+        self.left_out, self.first_left_out = 0, ""  # of the folders' files, for their endings
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("CREATE TABLE files (path BLOB UNIQUE, name BLOB, argument, key BLOB)")
         for argument, given in enumerate([inputs] if isinstance(inputs, str | os.PathLike) else inputs):
@@ -65,6 +66,8 @@ class Listing:
                     if suffix(name) in suffixes and not is_overlay(name):
                         found = True
                         yield name
+                    elif suffix(name) not in suffixes:
+                        self.left_out, self.first_left_out = self.left_out + 1, self.first_left_out or name
             if found:
                 return
         hint = "; --recursive (recursive=True) looks in its subfolders" if is_folder and not recursive else ""

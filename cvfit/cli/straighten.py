@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 import orjson
 from typer import Exit
 
@@ -23,11 +24,14 @@ from cvfit.geometry.estimate import Estimate
 from cvfit.io.images.copies.pages import Change, Turn
 from cvfit.io.images.copies.write import check_format, write_copy
 from cvfit.io.images.read import ALL_FRAMES, Decoding, Frame, numbered_frames
+from cvfit.shapes.ink import shift_for_ink
 from cvfit.shapes.skew import find_skew
 
-TURNED, COPIED, ERROR = "turned", "copied", "error"
+TURNED, COPIED, SKIPPED, ERROR = "turned", "copied", "skipped", "error"
 _COLUMNS = ("source", "frame", "skew", "skew_std", "status", "reason", "copy")
 _UNKNOWN = Estimate(math.nan, math.nan)
+_UNSURE = 1.0  # degrees: a skew that anyone would see
+_NOTABLE = 0.01  # of a page's ink: less may be dust, or the sheet's edge
 _LEAST_SHIFT = 0.5  # px from end to end of a page: a smaller turn would only blur it
 
 
@@ -50,7 +54,7 @@ def run_straighten(
 ) -> None:
     announce_compiling()
     with contextlib.closing(Listing(inputs, recursive)) as listing:
-        targets = _targets(listing, out)
+        targets = _targets(listing, out, settings.overwrite)
     if len(targets) > 1:
         cv2.setNumThreads(1)  # The cores are busy with other files.
     layout, counts, pool = layout_for(layout), Counter[str](), ThreadPoolExecutor(jobs)
@@ -67,26 +71,32 @@ def run_straighten(
     finally:
         pool.shutdown(cancel_futures=True)
     if counts.total() > 1:
-        say(f"{counts[TURNED]} turned, {counts[COPIED]} copied as they were, {counts[ERROR]} with an error; see {out}")
+        told = f"{counts[TURNED]} turned, {counts[COPIED]} copied as they were, {counts[ERROR]} with an error"
+        say(f"{told}{f', {counts[SKIPPED]} there already' * (counts[SKIPPED] > 0)}; see {out}")
+    if listing.left_out:
+        say(f"files with no picture's ending were left out: {listing.left_out}, such as {listing.first_left_out}")
     raise Exit(1 if counts[ERROR] else 0)
 
 
-def _targets(listing: Listing, out: Path) -> dict[Source, Path]:
+def _targets(listing: Listing, out: Path, overwrite: bool) -> dict[Source, Path]:
     """A file that was found in a folder keeps its way from there. Refuses what would lose a file."""
     if out.exists() and not out.is_dir():
         raise Misuse(f"{out} is a file; the copies need a folder")
     targets, taken, folders = dict[Source, Path](), dict[str, Source](), set(map(Path, listing.folders))
-    inputs = {file_key(source.path) for source in listing} - {None}
+    inner = Path(os.path.abspath(out))  # noqa: PTH100  (as the listing's paths are)
     for source in listing:
         path = Path(source.path)
         root = next((parent for parent in reversed(path.parents) if parent in folders), path.parent)
+        if not overwrite and root in inner.parents and inner in path.parents:
+            continue  # A subfolder holds the copies of an earlier run.
         target = targets[source] = out / path.relative_to(root)
-        if file_key(target) in inputs:
-            raise Misuse(f"{target} is an input, and a copy would replace it; choose another folder")
         if (other := taken.setdefault(os.fspath(target).casefold(), source)) is not source:
             raise Misuse(
                 f"{other.name} and {source.name} would both become {target}; give their folder with --recursive"
             )
+    inputs = {file_key(source.path) for source in targets} - {None}
+    if clash := next((target for target in targets.values() if file_key(target) in inputs), None):
+        raise Misuse(f"{clash} is an input, and a copy would replace it; choose another folder")
     return targets
 
 
@@ -95,12 +105,17 @@ def _straightened(source: Source, target: Path, settings: Settings) -> list[Row]
     rows, turns = [], dict[int, Change]()
     try:
         if os.path.lexists(target) and not settings.overwrite:
-            raise ValueError(f"{target} is there already; --overwrite replaces it")
+            if target.is_file() and target.stat().st_mtime_ns >= source.modified > 0:
+                return [Row(0, _UNKNOWN, SKIPPED, "a newer file of its name is there already; --overwrite replaces it")]
+            raise ValueError(f"{target} is in the way; --overwrite replaces it")
         check_format(source.path)
         for frame in numbered_frames(source.path, ALL_FRAMES, settings.decoding):
-            rows.append(row := _judged(frame, settings.max_skew))
+            row = _judged(frame, settings.max_skew)
             if row.status == TURNED:
-                turns[frame.number] = Turn.against(row.skew.value, frame, settings.expand).applied
+                shift, lost = (np.zeros(2), 0.0) if settings.expand else shift_for_ink(frame.pixels, row.skew.value)
+                turns[frame.number] = Turn.against(row.skew.value, shift, frame, settings.expand).applied
+                row = row._replace(reason=f"{lost:.0%} of its detail is cut off; --expand keeps it" * (lost > _NOTABLE))
+            rows.append(row)
         target.parent.mkdir(parents=True, exist_ok=True)
         write_copy(source.path, target, turns, frame)
     except Exception as error:
@@ -114,7 +129,8 @@ def _judged(frame: Frame, max_skew: float) -> Row:
     except NoLineError as error:
         return Row(frame.number, _UNKNOWN, COPIED, str(error))
     if abs(skew.value) <= max(skew.margin(), math.degrees(_LEAST_SHIFT / max(frame.pixels.shape[:2]))):
-        return Row(frame.number, skew, COPIED, "it is level, as far as can be told")
+        reason = "its lines lean in different ways" if skew.margin() > _UNSURE else "it is level"
+        return Row(frame.number, skew, COPIED, reason)
     if abs(skew.value) > max_skew:
         return Row(frame.number, skew, COPIED, "its skew is over --max-skew")
     return Row(frame.number, skew, TURNED)

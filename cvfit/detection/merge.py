@@ -50,7 +50,7 @@ def _as_lines(segments: Any) -> Lines:
     if isinstance(segments, Lines):
         return Lines(segments._record, segments._evidence, segments._bounds)
     listed = [segments] if isinstance(segments, Line) else segments
-    if isinstance(listed, list | tuple) and listed and all(isinstance(item, Line) for item in listed):
+    if isinstance(listed, list | tuple) and listed and all(isinstance(item, Line | Lines) for item in listed):
         return Lines.of(listed)
     return Lines(records_from_ends(as_ends(segments, "segments"), "segments"))
 

@@ -13,7 +13,7 @@ from cvfit.geometry.moments import Axis, Moments, across, along, axis_of, combin
 
 # A piece turns from its line by no more than LSD lets a pixel. So a tick across a line is no piece of it.
 _ALIGNED = math.cos(math.radians(22.5))
-_WIDEST = 6.0  # tolerances to each side of a line so far: enough for dashes as far apart as they are long
+_WIDEST = 18.0  # tolerances to each side of a line so far: enough for dashes four times as far apart as they are long
 _AHEAD = 16  # times as near to the front of a list: three moves take a piece past thousands
 _ROUNDING = 1e-9  # of a length: what lies exactly at a limit is within it
 

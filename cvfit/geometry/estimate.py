@@ -11,6 +11,7 @@ import numpy as np
 
 # Of Python's format specification: what lays out the whole text, and what shapes each number in it.
 _SPECIFICATION = re.compile(r"(?P<align>.?[<>=^])?(?P<sign>[-+ ]?)(?P<flags>z?#?)0?(?P<width>\d*)(?P<digits>.*)")
+_MOST_SHOWN = 1000  # values, as numpy shows
 
 
 def coverage_factor(dof: Any, level: float = 0.95) -> Any:
@@ -82,6 +83,9 @@ class Estimate:
     __truediv__, __rtruediv__ = _both_ways(lambda a, b: (a / b, 1 / b, -a / b / b))
     __pow__, __rpow__ = _both_ways(lambda a, b: (a**b, b * a ** (b - 1), a**b * np.log(a)))
 
+    def __array_function__(self, *_: Any) -> Any:
+        return NotImplemented  # `np.mean` would take many values for one object, and hand them back.
+
     def __neg__(self) -> "Estimate":
         return Estimate(np.negative(self.value), self.std, self.dof)
 
@@ -113,7 +117,9 @@ class Estimate:
             if not parts["digits"]:
                 return ("" if value < 0 else parts["sign"].strip("-")) + plus_minus(value, margin)
             text = format(value, parts["sign"] + parts["flags"] + parts["digits"])
-            return f"{text} ± {margin:{parts['digits']}}" if math.isfinite(margin) else text
+            error = format(margin, parts["digits"])
+            error = f"{margin:.1g}" if margin and not error.strip("0.") else error  # It must not seem exact.
+            return f"{text} ± {error}" if math.isfinite(margin) else text
 
         layout = (parts["align"] or ">") + parts["width"]
         return format(_nested(write, *np.broadcast_arrays(self.value, self.margin())), layout)
@@ -128,7 +134,9 @@ class Estimate:
 def _nested(write: Callable[[float, float], str], values: Any, margins: Any) -> str:
     if values.size == 1:
         return write(values.item(), margins.item())
-    return f"({', '.join(_nested(write, *pair) for pair in zip(values, margins, strict=True))})"
+    rows = range(len(values) if values.size <= _MOST_SHOWN else min(len(values), 3))
+    parts = [_nested(write, values[k], margins[k]) for k in rows] + ["..."] * (len(rows) < len(values))
+    return f"({', '.join(parts)})"
 
 
 def from_errors(value: Any, *parts: tuple[Any, Any]) -> Estimate:

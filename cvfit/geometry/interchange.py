@@ -25,6 +25,13 @@ _FIELDS = {  # columns that are a record's field as it is
 
 def as_ends(segments: Any, name: str) -> Array:
     """`(N, 2, 2)` from the layouts of OpenCV and scikit-image. Their values are not looked at."""
+    if (
+        isinstance(segments, list | tuple)
+        and segments
+        and getattr(segments[0], "ndim", 0) > 1
+        and segments[0].size != 4
+    ):
+        raise ValueError(f"{name} holds several arrays: pick one, as LSD's first, or join them with np.concatenate")
     ends = as_floats(() if segments is None else segments, name)  # OpenCV's detectors return None for no segments.
     if ends.size and ends.shape[1:] not in ((2, 2), (4,), (1, 4)):
         hint = "; put a single one in a list" if ends.shape in ((4,), (2, 2)) else ""
@@ -71,8 +78,7 @@ def as_lists(columns: dict[str, Any]) -> dict[str, list[Any]]:
 
 def records_from_columns(table: Any) -> Array:
     """Undoes `columns_of`. The ends say where a line is, and what has no column is unknown."""
-    if not hasattr(table, "keys"):
-        raise ValueError(f"table must be a dict of columns or a data frame, not {type(table).__name__}")
+    table = _by_column(table)
     if missing := [name for name in _ENDS if name not in table]:
         raise ValueError(f"table has no column {', '.join(missing)}: lines need {', '.join(_ENDS)}")
     records = records_from_ends(np.column_stack([_column(table, name) for name in _ENDS]).reshape(-1, 2, 2), "table")
@@ -91,6 +97,15 @@ def records_from_columns(table: Any) -> Array:
     fields[r.X : r.Y + 1] += shift * fields[r.DX : r.DY + 1]
     fields[r.START : r.END + 1] -= shift
     return records
+
+
+def _by_column(table: Any) -> Any:
+    """A data frame also hands itself on as a list of rows, or with each column as a dict."""
+    if isinstance(table, list) and all(isinstance(row, dict) for row in table):
+        return {name: [row.get(name) for row in table] for name in (table[0] if table else _ENDS)}
+    if not hasattr(table, "keys"):
+        raise ValueError(f"table must be a dict of columns or a data frame, not {type(table).__name__}")
+    return {name: [*table[name].values()] if isinstance(table[name], dict) else table[name] for name in table.keys()}  # noqa: SIM118
 
 
 def _column(table: Any, name: str) -> Array:

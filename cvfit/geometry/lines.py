@@ -26,9 +26,9 @@ class Lines(Pairs):
         self._bounds = bounds  # Line k's evidence is rows bounds[k] to bounds[k + 1].
 
     @classmethod
-    def of(cls, lines: Iterable[Line]) -> "Lines":
-        """Separate lines as one table, without their evidence."""
-        return cls(np.array([line._record for line in lines]).reshape(-1, r.SIZE))
+    def of(cls, lines: Iterable["Line | Lines"]) -> "Lines":
+        """Separate lines, or sets of them, as one table, without their evidence."""
+        return cls(np.concatenate([np.empty(0), *(line._record.ravel() for line in lines)]).reshape(-1, r.SIZE))
 
     @staticmethod
     def from_endpoints(ends: Any) -> "Lines":

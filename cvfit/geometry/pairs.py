@@ -28,6 +28,8 @@ class Pairs(Quantities):
         mine, theirs = self._with(other, paired)
         point = crossing(mine, theirs)
         if point.value.ndim == 1 and np.isnan(point.value[0]):
+            if np.isnan(mine[r.DX] + theirs[r.DX]):
+                raise ValueError("one of the two lines is not valid")
             raise ValueError("other is parallel to this line, so they do not intersect")
         return point
 

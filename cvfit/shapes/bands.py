@@ -10,7 +10,7 @@ from cvfit.geometry.moments import across, along
 from cvfit.shapes.rings import FEWEST, Ring, best_cut, have_a_corner, line_of, size_of
 
 # These are judgements of what people call one side.
-_BOW = 0.015  # of its length: so far a side may bend smoothly, as paper does, or anything behind a lens
+BOW = 0.015  # of its length: so far a side may bend smoothly, as paper does, or anything behind a lens
 _SPECK = 4.0  # squares of the tolerance: so much area may stick out of a side's band. For a pixel mask, 5 px.
 _SMALL_SPECK = 0.03  # of the run's length, times the tolerance: or less, so that a tiny square is no triangle
 
@@ -33,7 +33,7 @@ def _misses(ring: Ring, first: int, size: int, bow: float, out: Array) -> None:
 @step
 def excess_of(ring: Ring, first: int, size: int, tolerance: float, spare: Array) -> float:
     """The area of the largest part of a run that sticks out of its band, over what it may be."""
-    _misses(ring, first, size, _BOW, spare)
+    _misses(ring, first, size, BOW, spare)
     area = most = 0.0
     for i in range(size):
         area = max(area + spare[i] - tolerance, 0.0)

@@ -6,8 +6,9 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen, kernel
 
-FEWEST_BLOCKS, _FEWEST_STEPS = 12, 2  # across a mask, and of one block's size: with fewer, the steps are real sides
-_FEWEST_UNEVEN = 3  # steps, if they are alike only to a pixel
+# An exact drawing may have a few equal steps, so blocks must be many, or else small and on one grid.
+FEWEST_BLOCKS, _STAIRCASE = 12, 12  # across a mask that has so many steps of one block
+_FEWEST_SMALL_BLOCKS, _FEWEST_STEPS = 25, 3  # and across one that has only so many
 
 
 class Grid(NamedTuple):
@@ -16,19 +17,47 @@ class Grid(NamedTuple):
     y: Array
 
 
-def by_blocks(inside: Array) -> tuple[Array, Grid]:
-    """A byte for each block, 1 inside and 0 outside, with a border of outside."""
+def by_blocks(inside: Array, largest: float) -> tuple[Array, Grid]:
+    """A byte for each block, 1 inside and 0 outside, with a border of outside. No block is over `largest`."""
     inside = frozen(np.ascontiguousarray(inside))
     across, down = _changes(inside)
-    largest = max(inside.shape) / FEWEST_BLOCKS
-    (width, steps), (height, more) = _block(across, largest), _block(down, largest)
-    if steps + more >= _FEWEST_STEPS:
+    width, height, steps = _blocks(_gaps(across), _gaps(down), max(inside.shape))
+    if steps and max(width, height) <= largest:
         grid = Grid(max(width, height), _cuts(across, width), _cuts(down, height))
         cells = _sampled(inside, grid.x, grid.y)
-        if 2 * _thin_cells(cells) < steps + more:  # Otherwise they are a comb's teeth, and no steps of a slope.
+        if 2 * _thin_cells(cells) < steps:  # Otherwise they are a comb's teeth, and no steps of a slope.
             return cells, grid
     grid = Grid(1.0, _cuts(across, 1.0), _cuts(down, 1.0))
     return _sampled(inside, grid.x, grid.y), grid
+
+
+def _gaps(changes: Array) -> Array:
+    places = np.flatnonzero(changes)
+    return places[1:] - places[:-1]
+
+
+@kernel
+def _blocks(across: Array, down: Array, size: int) -> tuple[float, float, int]:
+    """Their width and height, and how many gaps between changes are one block: 0 if there are no blocks.
+
+    After an enlargement by a fraction, blocks differ by a pixel, and long gaps drift off any multiple of one.
+    """
+    (width, steps), (height, more) = _least(across, size), _least(down, size)
+    if steps + more >= max(_STAIRCASE, (len(across) + len(down)) / 2):
+        return width, height, steps + more
+    both = np.concatenate((across, down))
+    block, steps = _least(both, size)
+    whole = round(block)
+    is_grid = steps >= _FEWEST_STEPS and np.abs(both - whole * np.rint(both / whole)).max() <= 1
+    return block, block, steps * (is_grid and whole * _FEWEST_SMALL_BLOCKS <= size)
+
+
+@kernel
+def _least(gaps: Array, size: int) -> tuple[float, int]:
+    """The mean of the least gaps, and their count; 1 and 0 if they are single pixels or too large."""
+    least = gaps.min() if len(gaps) else 1
+    ones = gaps[gaps <= least + 1]
+    return (ones.mean(), len(ones)) if 1 < least <= size / FEWEST_BLOCKS else (1.0, 0)
 
 
 def _thin_cells(cells: Array) -> int:
@@ -49,24 +78,6 @@ def _changes(inside: Array) -> tuple[Array, Array]:
         if differs:
             down[y] = True
     return across, down
-
-
-@kernel
-def _block(changes: Array, largest: float) -> tuple[float, int]:
-    """Its size along one axis, and how many gaps between changes are one block; or 1 and 0.
-
-    After an enlargement by a fraction, blocks differ by a pixel, and long gaps drift off any multiple of one.
-    So either most gaps are one block, or all are a whole number of them.
-    """
-    places = np.flatnonzero(changes)
-    gaps = places[1:] - places[:-1]
-    least = gaps.min() if len(gaps) else 1
-    if not 1 < least <= largest:
-        return 1.0, 0
-    ones = gaps[gaps <= least + 1]
-    block = ones.mean()
-    are_multiples = np.abs(gaps - round(block) * np.rint(gaps / round(block))).max() <= 1
-    return (block, len(ones)) if are_multiples or len(ones) >= max(_FEWEST_UNEVEN, len(gaps) / 2) else (1.0, 0)
 
 
 @kernel

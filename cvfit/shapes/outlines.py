@@ -23,17 +23,26 @@ class Outline(NamedTuple):
     grain: float  # the size of the pixels or blocks that it came from, or 0
     rounding: float  # the standard deviation that they give its points
     hides_blocks: bool = False  # A contour may have been traced about blocks, which then show only as roughness.
+    size: tuple[float, float] = (math.nan, math.nan)  # of the mask
+
+    def on_border(self) -> Array:
+        """Where the picture ends, and the shape may go on."""
+        return np.asarray(
+            (np.abs(self.points + 0.5 - np.divide(self.size, 2)) > np.divide(self.size, 2) - 0.25).any(axis=1)
+        )
 
 
-def traced(region: Region) -> Outline:
+def traced(region: Region, tolerance: float | None) -> Outline:
     """Of the largest part, without its holes. Points lie midway between inside and outside, or at the level."""
     if region.shades is None:
-        cells, grid = by_blocks(region.inside)
+        cells, grid = by_blocks(region.inside, 2 * (tolerance or math.inf))  # Larger steps are wanted as sides.
         places, rounding = largest_outline(cells), grid.block * ROUNDING
     else:
         grid = Grid(1.0, *(np.arange(size + 1) - 0.5 for size in region.inside.shape[::-1]))
         places, rounding = _at_level(region.inside, region.shades), _BETWEEN_SHADES
-    return Outline(_clockwise(in_pixels(places, grid.x, grid.y, *region.origin)), grid.block, rounding)
+    return Outline(
+        _clockwise(in_pixels(places, grid.x, grid.y, *region.origin)), grid.block, rounding, size=region.size
+    )
 
 
 def _at_level(inside: Array, shades: Array) -> Array:

@@ -8,11 +8,14 @@ import numpy as np
 
 from cvfit.core.compiled import Array, frozen
 from cvfit.core.notebook import html_table
+from cvfit.geometry import record as r
 from cvfit.geometry.estimate import Estimate, from_errors
 from cvfit.geometry.interchange import as_lists
 from cvfit.geometry.lines import Lines
 from cvfit.geometry.pairs import crossing
 from cvfit.geometry.uncertainty import offset_std_at
+
+_CROSSED = 1e-9  # of the coordinates: ends this near are one point
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +39,11 @@ class Polygon:
         # Two sides that do not cross are joined midway, and their corner is known no better than their ends.
         starts, ends = self.sides.endpoints[:, 0], np.roll(self.sides.endpoints[:, 1], 1, axis=0)
         apart = np.hypot(*(starts - ends).T)[:, None]
-        return Estimate(self.corners, frozen(np.fmax(crossings.std, apart)), crossings.dof)
+        sideways = offset_std_at(fields, fields[r.START]), np.roll(offset_std_at(fields, fields[r.END]), 1)
+        joined = from_errors(None, (sideways[0], self.sides.dof), (sideways[1], np.roll(self.sides.dof, 1)))
+        cross = (apart <= _CROSSED * np.abs(self.corners).max()) & ~np.isnan(crossings.std[:, :1])
+        std = np.where(cross, crossings.std, np.hypot(apart, joined.std[:, None]))
+        return Estimate(self.corners, frozen(std), np.where(cross, crossings.dof, joined.dof[:, None]))
 
     @property
     def corners_std(self) -> Array:
@@ -55,6 +62,27 @@ class Polygon:
         errors = [(np.roll(sides.angle_std, shift), np.roll(sides.dof, shift)) for shift in (0, 1)]
         return from_errors(180 - np.angle(headings / np.roll(headings, 1), deg=True), *errors)
 
+    @cached_property
+    def lengths(self) -> Estimate:
+        """Of the sides. Each end moves with the side that meets it there, and with its own unless they are square."""
+        fields, inner = self.sides._record.T, np.radians(self.angles.value)
+        at_start, at_end = (offset_std_at(fields, fields[end]) for end in (r.START, r.END))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            errors = [
+                (np.roll(at_end, 1) / np.sin(inner), np.roll(self.sides.dof, 1)),
+                (np.roll(at_start / np.sin(inner), -1), np.roll(self.sides.dof, -1)),
+                (np.abs(at_start / np.tan(inner)) + np.abs(at_end / np.tan(np.roll(inner, -1))), self.sides.dof),
+            ]
+        return from_errors(self.sides.length, *errors)
+
+    @property
+    def support(self) -> Array:
+        """For each side, the share of its length that the outline lies along, where the fit used it."""
+        points, labels, used = self.sides.points, self.sides.labels, self.sides.inliers
+        assert points is not None and labels is not None and used is not None
+        ahead = ((np.roll(points, -1, axis=0) - points) * self.sides.direction[labels]).sum(axis=1)
+        return np.clip(np.bincount(labels, ahead * used, len(self.sides)) / self.sides.length, 0, 1)
+
     @property
     def area(self) -> Estimate:
         sides, (x, y) = self.sides, (self.corners - self.corners[0]).T
@@ -63,9 +91,15 @@ class Polygon:
         return from_errors((x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2, *zip(errors, sides.dof, strict=True))
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """The sides' columns, and those of the corner that each starts at."""
-        corners = {"x1_std": self.corners_std[:, 0], "y1_std": self.corners_std[:, 1]}
-        return self.sides.to_dict() | as_lists(corners | {"corner": self.angles.value, "corner_std": self.angles.std})
+        """The sides' columns, and those that `cvfit outline` adds for each."""
+        area, count = self.area, len(self.sides)
+        whole = {"area": np.full(count, area.value), "area_std": np.full(count, area.std)}
+        return self.sides.to_dict() | as_lists(self._columns() | whole) | {"label": [self.label] * count}
+
+    def _columns(self, pixel_size: float = 1.0) -> dict[str, Any]:
+        columns = {"x1_std": self.corners_std[:, 0], "y1_std": self.corners_std[:, 1]}
+        columns |= {"corner": self.angles.value, "corner_std": self.angles.std}
+        return columns | {"length_std": self.lengths.std * pixel_size, "support": self.support}
 
     def _title(self) -> str:
         return (
@@ -77,10 +111,10 @@ class Polygon:
         return "\n".join([self._title(), *shown, *[f"  and {len(self.corners) - 8} more"] * (len(self.corners) > 8)])
 
     def _repr_html_(self) -> str:
-        corners, angles, lengths = self._corners, self.angles, self.sides.length
+        corners, angles, lengths = self._corners, self.angles, self.lengths
 
         def row(k: int) -> dict[str, Any]:
             place = {"corner": k, "x ± 95%": corners[k, 0], "y ± 95%": corners[k, 1]}
-            return place | {"angle ± 95%": angles[k], "length to the next": lengths[k]}
+            return place | {"angle ± 95%": angles[k], "length to the next ± 95%": lengths[k]}
 
-        return html_table(self._title(), len(lengths), row)
+        return html_table(self._title(), len(self.sides), row)

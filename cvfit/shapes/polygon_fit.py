@@ -9,17 +9,19 @@ from cvfit.core.errors import NoLineError
 from cvfit.geometry.line import Evidence
 from cvfit.geometry.lines import Lines
 from cvfit.shapes.bands import roughness_of
+from cvfit.shapes.choosing import SPARE_RUNS, best_of, candidates_of, cuts_between
 from cvfit.shapes.fillets import without_fillets
 from cvfit.shapes.outlines import ROUNDING, Outline, enclosed
 from cvfit.shapes.polygon import Polygon
 from cvfit.shapes.rings import FEWEST, TRIANGLE, Ring, ring_of
 from cvfit.shapes.runs import closed, reduced, split, thinned
-from cvfit.shapes.sides import Sides, are_corners, fit_sides
+from cvfit.shapes.sides import Sides, are_corners, fit_sides, lines_of
 
 _GRAINS = 0.75  # A straight edge's pixels lie within half of one from it, and its fit errs a little too.
 _ROUGHNESSES = 4.0  # standard deviations, within which a rough side stays
 # Shares of the shape's thickness, which is a square's side or twice a strip's width.
 _FINEST, _COARSEST = 1e-4, 0.05  # A tolerance lies between these, where the grain allows.
+_LEEWAY = 3.0  # bands of a chosen line, within which its side may yet bend away
 _FIRST_SPLIT, _FIRST_POINTS = 0.25, 64  # It only has to find the main corners.
 
 
@@ -41,7 +43,7 @@ class Survey(NamedTuple):
 
 def polygon_of(outline: Outline, wanted: Wanted, label: int | None = None) -> Polygon:
     survey = _surveyed(outline, wanted.tolerance)
-    starts, sides = _own_sides(survey) if wanted.sides is None else _so_many_sides(survey, wanted.sides)
+    starts, sides = _own_sides(survey) if wanted.sides is None else _so_many_sides(survey, wanted.sides, outline)
     return _assembled(survey.ring, starts, sides, label)
 
 
@@ -90,10 +92,18 @@ def _own_sides(survey: Survey) -> tuple[Array, Sides]:
         starts = fewer
 
 
-def _so_many_sides(survey: Survey, count: int) -> tuple[Array, Sides]:
-    starts = _runs(survey, survey.tolerance)
+def _so_many_sides(survey: Survey, count: int, outline: Outline) -> tuple[Array, Sides]:
+    ring, starts = survey.ring, _runs(survey, survey.tolerance)
     starts = starts if len(starts) >= count else _runs(survey, survey.finest)
-    starts = reduced(survey.ring, starts, min(count, len(starts)))
+    if len(starts) > count:
+        starts = reduced(ring, starts, min(count + SPARE_RUNS, len(starts)))
+        found = candidates_of(ring, starts, survey.tolerance, outline.on_border())
+        if not len(chosen := best_of(found, count, ring.size * ring.spacing)):
+            raise NoLineError(f"no {count} of the outline's straight sides make a polygon")
+        starts, bands = cuts_between(ring, starts, found.lines, chosen), _LEEWAY * found.bands[chosen]
+        return starts, fit_sides(
+            ring, starts, found.lines[chosen], bands, survey.tolerance, survey.grain, survey.rounding
+        )
     return starts, _fitted(survey, starts, count)
 
 
@@ -105,7 +115,8 @@ def _runs(survey: Survey, tolerance: float) -> Array:
 def _fitted(survey: Survey, starts: Array, fewest: int) -> Sides:
     if len(starts) < fewest:
         raise NoLineError(f"the outline has only {len(starts)} straight sides")
-    return fit_sides(survey.ring, starts, survey.tolerance, survey.grain, survey.rounding)
+    lines, bands = lines_of(survey.ring, starts), np.full(len(starts), np.inf)
+    return fit_sides(survey.ring, starts, lines, bands, survey.tolerance, survey.grain, survey.rounding)
 
 
 def _assembled(ring: Ring, starts: Array, sides: Sides, label: int | None) -> Polygon:

@@ -43,7 +43,7 @@ def fit_polygon(
     region = largest_of(source)
     if region is None:
         raise NoLineError("the mask is empty" + ("" if source.shades is None else ": no value is above its level"))
-    return polygon_of(traced(region), wanted, region.label)
+    return polygon_of(traced(region, wanted.tolerance), wanted, region.label)
 
 
 def fit_polygons(
@@ -68,7 +68,7 @@ def polygons_of(source: Source, wanted: Wanted, min_area: float, largest: bool =
     found, failed = [], 0
     for region in regions_of(source, positive("min_area", min_area, or_zero=True), largest):
         try:
-            found.append(polygon_of(traced(region), wanted, region.label))
+            found.append(polygon_of(traced(region, wanted.tolerance), wanted, region.label))
         except NoLineError:
             failed += 1
     return found, failed

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from cvfit.core.compiled import Array, kernel
+from cvfit.core.compiled import Array
 from cvfit.features.image import as_image, as_mask, masked_pixels
 
 MOST_REGIONS = 100_000
-# Of the changes of value along rows. Smoothed edges and noise have a half or more, and labels next to none.
-_RAMPS_OF_SHADES = 0.2
+# Of the runs along rows, those of one pixel between two other values. Smoothed edges have half, labels next to none.
+_BETWEEN = 0.2
+_OVERSHOOT = 0.2  # of a step: more than cubic or Lanczos interpolation adds beside it
+_GROUND = 0.9  # of the picture's rim: what holds so much of it is no shape
 _ROWS = 256  # tell that share well enough
 
 
@@ -24,6 +26,7 @@ class Region(NamedTuple):
     inside: Array  # booleans, with a row and a column to spare where the image has them
     shades: Array | None
     origin: tuple[int, int]  # (x, y) of those in the image
+    size: tuple[int, int]  # the image's width and height
     label: int | None
 
 
@@ -61,6 +64,8 @@ def _values_of(pixels: Array) -> tuple[Array, Array | None]:
 
     A cut-out's mask is its alpha.
     """
+    if pixels.shape[2] == 2 and pixels.dtype.kind == "f":
+        raise ValueError("mask has two channels, as a softmax has: pick the shape's, such as mask[..., 1]")
     if pixels.shape[2] in (2, 4):
         pixels = pixels[..., -1:] if pixels[..., -1].min() < pixels[..., -1].max() else pixels[..., :-1]
     if pixels.dtype.kind == "f" and not (known := np.isfinite(pixels)).all():
@@ -72,31 +77,37 @@ def _values_of(pixels: Array) -> tuple[Array, Array | None]:
 
 
 def _has_shades(values: Array) -> bool:
-    rows = np.ascontiguousarray(values[:: len(values) // _ROWS + 1], float)
-    columns = np.ascontiguousarray(values.T[:: values.shape[1] // _ROWS + 1], float)
-    ramps, changes = np.add(_ramps(rows), _ramps(columns))
-    return bool(ramps > _RAMPS_OF_SHADES * changes or (values.dtype.kind == "f" and (values % 1).any()))
-
-
-@kernel
-def _ramps(rows: Array) -> tuple[int, int]:
-    """How many pixels are the middle one of three different values, and how many differ from the one before."""
-    ramps = changes = 0
-    for row in rows:
-        for x in range(1, len(row) - 1):
-            ramps += (row[x - 1] != row[x]) & (row[x] != row[x + 1]) & (row[x - 1] != row[x + 1])
-            changes += row[x] != row[x - 1]
-    return ramps, changes
+    """Labels lie in patches. Shades lie between other values along an edge, or flicker about one."""
+    if values.dtype.kind == "f" and (values != np.floor(values)).any():
+        return True
+    lanes = values[:: len(values) // _ROWS + 1], values.T[:: values.shape[1] // _ROWS + 1]
+    line = np.concatenate([own.ravel() for own in lanes])
+    starts = np.flatnonzero(np.r_[True, line[1:] != line[:-1]])
+    runs, lengths = line[starts], np.diff(starts, append=len(line))
+    if np.count_nonzero((lengths[1:-1] == 1) & (runs[:-2] != runs[2:])) > _BETWEEN * len(runs):
+        return True
+    which = np.unique(runs, return_inverse=True)[1]
+    return bool(np.mean(2 * np.bincount(which, lengths == 1) > np.bincount(which, lengths)) >= 0.5)
 
 
 def _usual_level(low: float, high: float) -> float:
     """Of probabilities; of logits or signed distances; of a picture."""
-    return 0.5 if low >= 0 and high <= 1 else 0.0 if low < 0 else low / 2 + high / 2
+    if low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT:
+        return 0.5
+    return 0.0 if low < -_OVERSHOOT * high else low / 2 + high / 2
 
 
 def _colour_codes(pixels: Array) -> Array:
-    """0xRRGGBB for 8 bits, and the like for others. Black is 0."""
-    return np.asarray(pixels.astype(np.int64) @ max(int(pixels.max()) + 1, 256) ** np.array([2, 1, 0]))
+    """0xRRGGBB for 8 bits, and the like for others. Black is 0, and so is the ground of a colour map."""
+    pixels = pixels if pixels.dtype.kind != "f" or pixels.max() > 1 else np.rint(255 * pixels)
+    codes = np.asarray(pixels.astype(np.int64) @ max(int(pixels.max()) + 1, 256) ** np.array([2, 1, 0]))
+    return np.where(codes == ground_of(codes), 0, codes)
+
+
+def ground_of(values: Array) -> Any:
+    """The value that lies all round the rim, or 0."""
+    rim = np.sort(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]))
+    return rim[len(rim) // 2] * (np.mean(rim == rim[len(rim) // 2]) >= _GROUND)
 
 
 def regions_of(source: Source, min_area: float, largest: bool = False) -> Iterator[Region]:
@@ -138,4 +149,7 @@ def _with_margin(rows: slice, columns: slice) -> tuple[slice, slice]:
 
 
 def _region(source: Source, box: tuple[slice, slice], inside: Array, label: int | None) -> Region:
-    return Region(inside, None if source.shades is None else source.shades[box], (box[1].start, box[0].start), label)
+    size = source.inside.shape[1], len(source.inside)
+    return Region(
+        inside, None if source.shades is None else source.shades[box], (box[1].start, box[0].start), size, label
+    )

@@ -1,7 +1,7 @@
 """A TLS line for each run of an outline, without its strays or its corners, and the corners where they cross."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,8 @@ _PLAIN = 2.0  # times the variance: so much wander is no chance, and fewer degre
 
 
 @step
-def _aligned(ring: Ring, first: int, size: int, axis: Axis, reach: int, out: Array) -> int:
-    """Copy the points at which the outline runs along the axis, or all if those are few. Returns how many."""
+def _aligned(ring: Ring, first: int, size: int, axis: Axis, band: float, reach: int, out: Array) -> int:
+    """Copy the points in the band at which the outline runs along the axis, or all in it if those are few."""
     points, count = ring.points[first : first + size], 0
     for every in (False, True):
         count = 0
@@ -35,7 +35,9 @@ def _aligned(ring: Ring, first: int, size: int, axis: Axis, reach: int, out: Arr
             low, high = max(i - reach, 0), min(i + reach, size - 1)
             dx, dy = points[high, 0] - points[low, 0], points[high, 1] - points[low, 1]
             out[count, 0], out[count, 1] = points[i, 0], points[i, 1]
-            count += every or (dx * axis.dx + dy * axis.dy) ** 2 >= _ALIGNED**2 * (dx * dx + dy * dy)
+            count += abs(across(axis, points[i, 0], points[i, 1])) <= band and (
+                every or (dx * axis.dx + dy * axis.dy) ** 2 >= _ALIGNED**2 * (dx * dx + dy * dy)
+            )
         if count > _SAMPLE // 2:
             break
     return count
@@ -108,15 +110,28 @@ class Sides(NamedTuple):
     used: Array  # for each of `ring.points`
 
 
-@step
-def _rough_lines(ring: Ring, starts: Array, reach: float, least: float, spare: Any, out: Array, widths: Array) -> None:
-    """Only each record's axis, and how far from it a point is a stray."""
-    for k in range(len(starts)):
-        size = size_of(ring, starts, len(starts), k, 1)
-        rough = line_of(ring, starts[k], size)
-        own = _aligned(ring, starts[k], size, rough, math.ceil(min(reach / ring.spacing, size)), spare[0])
-        axis, widths[k] = _robust_line(spare[0][:own], spare[1][:own], rough, least) if own > 3 else (rough, math.inf)
-        out[k, r.X], out[k, r.Y], out[k, r.DX], out[k, r.DY] = axis
+@kernel
+def lines_of(ring: Ring, starts: Array) -> Array:
+    """Records with only each run's axis."""
+    records = np.empty((len(starts), r.SIZE))
+    for k, record in enumerate(records):
+        record[r.X], record[r.Y], record[r.DX], record[r.DY] = line_of(
+            ring, starts[k], size_of(ring, starts, len(starts), k, 1)
+        )
+    return records
+
+
+@kernel
+def _made_robust(ring: Ring, starts: Array, records: Array, bands: Array, reach: float, least: float) -> Array:
+    """Move each axis onto the bulk of the points in its band. Returns how far from each a point is a stray."""
+    widths, points, weights = bands.copy(), np.empty((ring.size + 1, 2)), np.empty(ring.size)
+    for k, record in enumerate(records):
+        size, rough = size_of(ring, starts, len(starts), k, 1), axis_of(record)
+        own = _aligned(ring, starts[k], size, rough, bands[k], math.ceil(min(reach / ring.spacing, size)), points)
+        if own > 3:
+            axis, widths[k] = _robust_line(points[:own], weights[:own], rough, least)
+            record[r.X], record[r.Y], record[r.DX], record[r.DY] = axis
+    return widths
 
 
 @step
@@ -128,12 +143,13 @@ def _set_trims(ring: Ring, starts: Array, sides: Sides, trims: Array) -> None:
 
 
 @kernel
-def fit_sides(ring: Ring, starts: Array, tolerance: float, grain: float, rounding: float) -> Sides:
-    count = len(starts)
-    sides = Sides(np.empty((count, r.SIZE)), np.empty((count, 2)), np.empty(2 * ring.size, np.bool_))
-    widths, trims, weights = np.empty(count), np.empty(count), np.empty(ring.size)
-    spare, least = (np.empty((ring.size + 1, 2)), weights), max(rounding, _EXACT * ring.spacing)
-    _rough_lines(ring, starts, _CHORD * tolerance, least, spare, sides.records, widths)
+def fit_sides(
+    ring: Ring, starts: Array, lines: Array, bands: Array, tolerance: float, grain: float, rounding: float
+) -> Sides:
+    """From rough `lines`, each within its band of the side."""
+    count, trims, weights = len(starts), np.empty(len(starts)), np.empty(ring.size)
+    sides = Sides(lines.copy(), np.empty((count, 2)), np.empty(2 * ring.size, np.bool_))
+    widths = _made_robust(ring, starts, sides.records, bands, _CHORD * tolerance, max(rounding, _EXACT * ring.spacing))
     _set_corners(ring, starts, sides.records, sides.corners)
     _set_trims(ring, starts, sides, trims)
     for k, record in enumerate(sides.records):

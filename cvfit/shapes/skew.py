@@ -20,15 +20,17 @@ _SMALLEST = 16  # px along a side
 _LUMA = np.array([[0.25, 0.5, 0.25]])  # the same for RGB and BGR
 _MARGIN = 0.2  # of the picture, on each side: so far in a scanner's border may reach
 _PROBES, _PLAIN = 64, 6.0  # pixels of a row that tell its median step; times the usual one, which make it an edge
-_PLAIN_SHARE = 0.15  # of all detail. Rows of print have 0.2 to 0.7, and a chessboard's diagonals under 0.1.
+_FAINTEST = 0.03  # of the picture's range: a border with less would not outweigh its print
+_PLAINER, _PLAINEST = 1.7, 0.7  # times the share of detail that lines up; and a share that only drawings exceed
 _LEAST_SHARE = 0.035  # Blurred noise and JPEG's blocks reach 0.03.
+_USUAL = 25.0  # degrees, in which a direction loses 63% of its weight: a slanting stroke is likelier than such a page
 _BLUR = 2  # pixels beside a border's edge that still show it
 
 
 class Direction(NamedTuple):
     """One in which things line up, with the picture as lanes that cut across it."""
 
-    support: float
+    support: float  # less, the farther it is from level
     share: float
     lanes: Array
     slope: float
@@ -54,12 +56,13 @@ def find_skew(image: Any, *, mask: Any = None) -> Estimate:
     >>> round(find_skew(np.sin((y - 0.05 * x) / 3) > 0.8).value, 1)
     2.9
     """
-    grey, quantum = _grey(image, mask)
-    _hide_borders(grey)
+    grey, quantum = working_grey(image, mask)
     found = _directions(grey, quantum)
-    if not found or found[0].share < _PLAIN_SHARE:  # Edges whose bright side flips, as a chessboard's, cancel out.
+    if (needed := _PLAINER * found[0].share if found else 0.0) < _PLAINEST:
+        # Edges whose bright side flips, as a chessboard's, cancel out. Their strength does not, but is less exact.
         strength = cv2.magnitude(*(cv2.Scharr(grey, -1, *order, scale=1 / 16) for order in ((1, 0), (0, 1))))
-        found = max(found, _directions(strength, quantum), key=lambda own: own[0].share if own else 0)
+        of_strength = _directions(strength, quantum)
+        found = of_strength if of_strength and of_strength[0].share > needed else found
     for k, best in enumerate(found):
         if (slope := slope_of(best.lanes, best.slope)) is not None:
             skew = Estimate(best.skew_at(slope.value), math.degrees(slope.std / (1 + slope.value**2)), slope.dof)
@@ -73,7 +76,8 @@ def _directions(grey: Array, quantum: float) -> list[Direction]:
     for degrees in rough_directions(shrunk(grey, None, _halvings(grey, _MOST_ROUGH_PIXELS))[0], quantum):
         lanes, tilt, sense = (grey, 90 - degrees, -1) if 45 < degrees < 135 else (columns, degrees, 1)
         slope = math.tan(math.radians(tilt))
-        found.append(Direction(*support_of(lanes, slope, quantum), lanes, slope, sense))
+        support, share = support_of(lanes, slope, quantum)
+        found.append(Direction(support * math.exp(-abs(_folded(tilt)) / _USUAL), share, lanes, slope, sense))
     return sorted((own for own in found if own.share > _LEAST_SHARE), key=lambda own: -own.support)
 
 
@@ -98,8 +102,8 @@ def _halvings(pixels: Array, most: int) -> int:
     return factor
 
 
-def _grey(image: Any, mask: Any) -> tuple[Array, float]:
-    """Shrunk, from 0 to 1, and NaN where it is masked. And the step to which its values were rounded."""
+def working_grey(image: Any, mask: Any = None) -> tuple[Array, float]:
+    """Shrunk, from 0 to 1, and NaN where it is masked or a border. And the step to which its values were rounded."""
     pixels = as_image(image)
     if pixels.dtype == bool and not np.ma.isMaskedArray(image):
         image = pixels.view(np.uint8) * np.uint8(255)  # Floats would cost eight times the memory.
@@ -115,6 +119,7 @@ def _grey(image: Any, mask: Any) -> tuple[Array, float]:
     grey = values[..., 0] if values.shape[2] == 1 else cv2.transform(values, _LUMA)
     if picture.valid is not None:
         grey[~picture.valid] = np.nan
+    _hide_borders(grey)
     return np.ascontiguousarray(grey), picture.quantum * picture.unit / picture.span
 
 
@@ -128,6 +133,6 @@ def _border_rows(grey: Array) -> Array:
     probes = grey[:, :: grey.shape[1] // _PROBES + 1]
     steps = np.sort(np.nan_to_num(probes[2:] - probes[:-2]), axis=1)
     sizes = np.abs(steps[:, steps.shape[1] // 2])
-    is_edge, inner = sizes > _PLAIN * np.median(sizes), round(_MARGIN * len(grey))
+    is_edge, inner = sizes > max(_PLAIN * np.median(sizes), _FAINTEST), round(_MARGIN * len(grey))
     is_edge[inner:-inner] = False
     return np.convolve(is_edge, np.ones(2 * _BLUR + 3))[_BLUR:-_BLUR] > 0

@@ -12,27 +12,27 @@ from cvfit.core.compiled import Array, f32, kernel
 from cvfit.geometry.estimate import Estimate
 
 _TILES, _NEIGHBOURS = 5, 10  # along the longer side; strips in a tile, and as many on that each is compared with
-_NARROWEST, _FEWEST = 2, 3  # px of a strip; strips
 _DOUBT = math.radians(1.5)  # in the rough direction, which columns out of step may mislead
-# px. Gaussians this wide and a pixel apart add up to a constant, so that no shift is favoured for being whole.
-_BLUR = 0.9
-_ROUNDED = 0.9  # quanta: what the blur leaves of a step of two, as rounding and JPEG make in smooth shade
+# px. With less, sharp print agrees best at whole shifts, which pulls a small skew to 0 by up to 0.03 degrees.
+_BLUR = 1.15
+_SMOOTHING, _TAPS = 0.9, 7  # px, of profiles at a rough slope, so that a miss of a fifth of a degree does no harm
+_ROUNDED = 0.9  # quanta: what that leaves of a step of two, as rounding and JPEG make in smooth shade
 _LOOKS, _ROUNDS = 3, 3  # each from the best slope of the last; of Newton's method
 _PHASE = 0.1  # px over the picture's length: pixels hide so much of a tilt, even where all tiles agree
 
 
 def _width_for(lanes: Array) -> int:
-    return max(round(max(lanes.shape) / (_TILES * _NEIGHBOURS)), _NARROWEST)
+    return max(min(round(max(lanes.shape) / (_TILES * _NEIGHBOURS)), len(lanes) // _NEIGHBOURS), 1)
 
 
 def support_of(lanes: Array, slope: float, quantum: float) -> tuple[float, float]:
     """About the length of all that runs at this slope, times its contrast; and its share of all detail."""
     width = _width_for(lanes)
-    profiles = cv2.GaussianBlur(_profiles(lanes, slope, width), (7, 1), _BLUR)
+    profiles = cv2.GaussianBlur(_profiles(lanes, slope, width), (_TAPS, 1), _SMOOTHING)
     _even_out(profiles, _ROUNDED * quantum * width)
-    sums = [float(np.vdot(profiles[k:], profiles[: len(profiles) - k])) for k in range(min(_NEIGHBOURS, len(profiles)))]
+    sums = [float(np.vdot(profiles[k:], profiles[: len(profiles) - k])) for k in range(_NEIGHBOURS)]
     # A row agrees at every distance between strips, and two specks at only one.
-    support = float(np.median(sums[1:])) if len(sums) > _FEWEST else 0.0
+    support = float(np.median(sums[1:]))
     return support, support / (sums[0] or 1.0)
 
 

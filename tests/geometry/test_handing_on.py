@@ -24,7 +24,14 @@ def lines(rng):
 def test_lines_come_back_from_json_and_from_a_data_frame(lines):
     table = lines.to_dict()
     through_csv = pd.read_csv(io.StringIO(pd.DataFrame(table).to_csv()))
-    for given in (json.loads(json.dumps(table, allow_nan=False)), pd.DataFrame(table), through_csv):
+    frame = pd.DataFrame(table)
+    for given in (
+        json.loads(json.dumps(table, allow_nan=False)),
+        frame,
+        through_csv,
+        frame.to_dict(),
+        frame.to_dict("records"),
+    ):
         np.testing.assert_allclose(Lines.from_dict(given)._record, lines._record, rtol=1e-9, atol=1e-11)
     np.testing.assert_allclose(Lines.from_dict(lines[3].to_dict())[0].covariance, lines[3].covariance)
     assert len(Lines.from_dict(lines[:0].to_dict())) == 0
@@ -61,7 +68,9 @@ def test_ends_in_any_layout_keep_their_order():
     ):
         np.testing.assert_allclose(Lines.from_endpoints(given).endpoints, ends)
     assert Lines.from_endpoints([(1, 1, 1, 1), (0, 0, 1, 0)]).valid.tolist() == [False, True]
-    assert len(Lines.from_endpoints(None)) == 0
+    assert len(Lines.from_endpoints(None)) == 0 and len(Lines.of([Lines.from_endpoints(ends)] * 2)) == 4
+    with pytest.raises(ValueError, match="several arrays"):
+        Lines.from_endpoints([ends, ends[:1]])
 
 
 @pytest.mark.parametrize("name", ["intersect", "angle_to", "gap_to"])
@@ -110,6 +119,9 @@ def test_estimates_pool_their_freedom_and_format():
     ]
     with pytest.raises(TypeError):
         a + "mm"
+    with pytest.raises(TypeError):
+        np.mean(a * np.ones(3))
+    assert f"{a / 100:.1f}" == "0.1 ± 0.003" and len(repr(a * np.ones((300, 300)))) < 20_000
 
 
 def test_a_notebook_shows_tables_in_which_names_stay_text(lines, here):

@@ -13,7 +13,7 @@ from cvfit.shapes.cracks import largest_outline
 
 # Each family's rms error at a corner, px
 LIMITS = {"tiny": 0.3, "nearly_level": 0.3, "blocky": 2.2, "blocky_and_level": 2.5, "wavy": 1.3}
-LIMITS |= {"skimage_contour": 1.8, "noisy_contour": 0.5}
+LIMITS |= {"skimage_contour": 1.8, "noisy_contour": 0.5, "cut_off": 1.5}
 BOX = np.array([(9.5, 19.5), (129.5, 19.5), (129.5, 89.5), (9.5, 89.5)])
 
 
@@ -31,7 +31,7 @@ def sides_found(rng, shape, **options):
 def test_sides_corners_and_error_bars(rng, family):
     errors, covered, right = [], [], 0
     for given, corners in (family(rng) for _ in range(30)):
-        polygon = cvfit.fit_polygon(given, 4 if family is outlines.under_thumbs else None)
+        polygon = cvfit.fit_polygon(given, 4 if family in outlines.OF_FOUR else None)
         if len(polygon.corners) == len(corners):
             own, right = outlines.errors(polygon, corners), right + 1
             margins = cvfit.Estimate(0, polygon.corners_std, polygon.corners_dof[:, None]).margin()
@@ -108,6 +108,49 @@ def test_what_counts_as_a_side(rng):
     assert sides_found(rng, [100 * scenes.heading(turn) for turn in range(360)]) > 12
 
 
+def test_an_exact_drawings_steps_are_sides(rng):
+    for _ in range(100):
+        shaft, (step, half), (left, middle) = (
+            np.zeros((200, 400), bool),
+            rng.integers(6, 40, 2),
+            rng.integers(50, 150, 2),
+        )
+        shaft[100 - half : 100 + half, left:390] = shaft[
+            100 - half - step : 100 + half + step, left : left + middle
+        ] = 1
+        assert len(cvfit.fit_polygon(shaft).sides) == 8
+
+
+def test_shades_that_look_like_logits_or_labels(rng):
+    corners, size = outlines.placed(rng, "card", 100)
+    mask = outlines.filled(corners, size)
+    shares = cv2.resize(
+        cv2.resize(np.float32(mask), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA),
+        None,
+        fx=4,
+        fy=4,
+        interpolation=cv2.INTER_CUBIC,
+    )
+    jpegs = [cv2.imencode(".jpg", np.uint8(255 * mask), [cv2.IMWRITE_JPEG_QUALITY, own])[1] for own in (98, 100)]
+    quiet = [
+        scenes.photograph(30 + 180 * own, noise, rng) for noise in (0.25, 0.4) for own in (mask, shares.clip(0, 1))
+    ]
+    for given in (shares, 255 * shares, *(cv2.imdecode(own, cv2.IMREAD_GRAYSCALE) for own in jpegs), *quiet):
+        assert abs(outlines.errors(cvfit.fit_polygon(given), corners)).max() < 0.5
+
+
+def test_lengths_have_their_errors(rng):
+    corners, _ = outlines.placed(rng, "page", 100)
+    points = np.vstack(
+        [np.linspace(a, b, 100, endpoint=False) for a, b in zip(corners, np.roll(corners, -1, 0), strict=True)]
+    )
+    found = [cvfit.fit_polygon(rng.normal(points, 0.3), 4) for _ in range(200)]
+    for values in ([own.lengths for own in found], [own.area for own in found], [own.angles for own in found]):
+        ratio = np.std([own.value for own in values], axis=0) / np.mean([own.std for own in values], axis=0)
+        assert np.all((ratio > 0.6) & (ratio < 1.15))
+    assert found[0].support.min() > 0.85
+
+
 def test_a_combs_teeth_are_no_blocks():
     comb = np.zeros((120, 320), bool)
     comb[60:100, 10:300] = True
@@ -132,6 +175,7 @@ def test_regions_of_labels_and_of_a_mask():
     assert len(cvfit.fit_polygons(labels, level=5)) == 2
     colours = np.uint8([(0, 0, 0), (128, 0, 0), (0, 128, 0)])[np.minimum(labels // 3, 2)]
     assert [own.label for own in cvfit.fit_polygons(colours)] == [0x008000, 0x008000, 0x800000]
+    assert len(cvfit.fit_polygons(np.pad(colours, ((3,), (3,), (0,))) + np.uint8([68, 1, 84]))) == 3  # as a colour map
     assert cvfit.fit_polygons(labels, sides=5) == cvfit.fit_polygons(0 * labels) == cvfit.fit_polygons(labels[:0]) == []
 
 
@@ -156,6 +200,8 @@ def test_shades_place_a_side_between_pixels(rng):
         ([(0, 0), (5, 5), (9, 9)], {}, cvfit.NoLineError, "encloses nothing"),
         (np.empty((0, 2)), {}, cvfit.NoLineError, "encloses nothing"),
         (box(), {"sides": 5}, cvfit.NoLineError, "only 4"),
+        (box(), {"sides": 3}, cvfit.NoLineError, "no 3"),
+        (np.dstack([box(0.9, 0.1), box(0.1, 0.9)]), {}, ValueError, "two channels"),
         (box(), {"sides": 2}, ValueError, "sides"),
         (box(), {"tolerance": 0}, ValueError, "tolerance"),
         (box(), {"level": "high"}, ValueError, "level"),
@@ -175,7 +221,7 @@ def test_any_blob_gives_a_finite_polygon(rng):
         noise = cv2.GaussianBlur(rng.normal(size=(150, 150)), None, blur)
         for given, sides in ((noise > 0, None), (noise, None), (noise > 0, 4)):
             polygons = cvfit.fit_polygons(given, sides, min_area=0)
-            assert polygons and all(np.isfinite([own.corners, own.corners_std]).all() for own in polygons)
+            assert (polygons or sides) and all(np.isfinite([own.corners, own.corners_std]).all() for own in polygons)
 
 
 def test_the_command(cli, here):
@@ -196,7 +242,8 @@ def test_the_command(cli, here):
     assert [
         float(row["x1"]) for row in cli("outline", "dark.png", "--dark", "--roi", "0,0,100,110").rows
     ] == pytest.approx([9.5, 99.5, 99.5, 9.5])
-    assert "no region" in cli("outline", "dark.png", "--min-area", 1e6).err
+    assert "no region" in cli("outline", "dark.png", "--dark", "--min-area", 1e6).err
+    assert "give --dark" in cli("outline", "dark.png").err
 
 
 def test_polygons_in_a_batch_and_on_axes(here):

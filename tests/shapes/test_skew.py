@@ -23,6 +23,24 @@ def test_the_pixel_grid_does_not_attract_it(rng, skew):
     assert cvfit.find_skew(pages.text(rng, skew=skew)[0]).value == pytest.approx(skew, abs=0.012)
 
 
+def test_sharp_print_is_not_pulled_level(rng):
+    ink = cv2.resize(pages.write(pages.sheet(), rng, 130, 150, 1110, 1600, 24), None, fx=2, fy=2) > 100
+    page = cv2.warpAffine(np.uint8(255 * ink), cv2.getRotationMatrix2D((1240, 1754), -0.12, 1), (2480, 3508))
+    assert cvfit.find_skew(page).value == pytest.approx(0.12, abs=0.015)
+
+
+def test_a_slanting_stroke_does_not_outweigh_two_rows(rng):
+    ink = cv2.line(pages.write(pages.sheet(), rng, 130, 100, 1110, 200, 20), (150, 1550), (1100, 250), 220, 3)
+    assert cvfit.find_skew(pages.scanned(rng, ink, 0.8)[0]).value == pytest.approx(0.8, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(40, 3000), (16, 5000), (5000, 16)])
+def test_a_narrow_picture(rng, shape):
+    u, v = scenes.coordinates(shape, (shape[1] / 2, shape[0] / 2), 0.1 + 90 * (shape[0] > shape[1]))
+    picture = scenes.photograph(200 - 150 * scenes.bar(v, 4) * (np.sin(u / 3) > -0.5), 2, rng)
+    assert cvfit.find_skew(picture).value == pytest.approx(0.1, abs=0.02)
+
+
 def test_type_scale_and_size_do_not_matter(rng):
     page, skew = pages.text(rng, skew=-3.0)
     holes = np.where(rng.random(page.shape) < 0.01, np.nan, page)
@@ -40,9 +58,10 @@ def test_a_mask_picks_one_of_two_pages_and_both_are_doubtful(rng):
 
 
 def test_a_chessboard_whose_edges_flip(rng):
-    u, v = scenes.coordinates((600, 800), (400, 300), 7.0)
-    board = 128 + 100 * np.tanh(15 * np.sin(u / 15)) * np.tanh(15 * np.sin(v / 15))
-    assert cvfit.find_skew(scenes.photograph(board, 2, rng)).value == pytest.approx(7, abs=0.02)
+    for skew, side in rng.uniform((-25, 6), (25, 30), (6, 2)):
+        u, v = scenes.coordinates((600, 800), (400, 300), skew)
+        board = 128 + 100 * np.tanh(side * np.sin(u / side)) * np.tanh(side * np.sin(v / side))
+        assert cvfit.find_skew(scenes.photograph(board, 2, rng)).value == pytest.approx(skew, abs=0.02)
 
 
 def test_nothing_lines_up(rng):

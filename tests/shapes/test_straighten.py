@@ -14,6 +14,7 @@ from PIL import Image, PngImagePlugin
 
 import cvfit
 
+RAMP = np.uint16([np.pad(4369 * np.arange(16), (0, 240))] * 3)
 DPI = {"dpi": (150, 150)}
 
 
@@ -94,6 +95,7 @@ def test_a_png_keeps_its_depth_and_notes(cli):
         (lambda grey: grey.astype(np.uint16) * 257, {"compression": "zlib", "predictor": True, "byteorder": ">"}),
         (lambda grey: grey.astype(np.uint16) * 16, {"bitspersample": 12}),
         (lambda grey: grey // 16, {"bitspersample": 4}),
+        (lambda grey: grey // 16, {"bitspersample": 4, "photometric": "palette", "colormap": RAMP}),
         (lambda grey: grey.astype(np.int32) - 99, {"tile": (64, 64), "bigtiff": True}),
         (lambda grey: grey < 170, {"photometric": "miniswhite"}),
         (lambda grey: np.moveaxis(coloured(grey), 2, 0), {"photometric": "rgb", "planarconfig": "separate"}),
@@ -130,6 +132,54 @@ def test_a_fax_has_pixels_twice_as_tall_as_wide(cli, compression):
     assert second.min() == 255
     lines = cvfit.find_skew(first), cvfit.find_skew(cv2.transpose(first))
     assert [own.value for own in lines] == pytest.approx([0, 0], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression", "bit_order"),
+    [
+        *(("1", how, order) for how in ("group3", "group4", "tiff_lzw", "packbits") for order in (1, 2)),
+        *((mode, "jpeg", 1) for mode in ("L", "RGB", "YCbCr", "CMYK")),
+    ],
+)
+def test_libtiff_reads_a_level_page_as_it_was(cli, mode, compression, bit_order):
+    level = Image.fromarray(page(0.0) > 170) if mode == "1" else Image.fromarray(coloured(page(0.0))).convert(mode)
+    picture(mode).save(
+        "a.tif", compression=compression, tiffinfo={266: bit_order}, save_all=True, append_images=[level]
+    )
+    copy = straightened(cli, "a.tif")
+    assert skews(copy) == pytest.approx([0, 0], abs=0.05)
+    with Image.open("a.tif") as old, Image.open(copy) as new:
+        np.testing.assert_allclose(*(np.mean(own.convert("L")) for own in (old, new)), atol=2)
+        old.seek(1), new.seek(1)
+        np.testing.assert_array_equal(old, new)
+
+
+def test_print_in_a_corner_stays_on_the_page(cli, rng):
+    card = pages.scanned(rng, pages.write(pages.sheet(), rng, 400, 700, 800, 950, 24), 9.0)[0]
+    y, x = np.nonzero(card < 150)
+    card = np.roll(card, (4 - y.min(), 4 - x.min()), (0, 1))
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[274] = orientation
+        Image.fromarray(card).save(f"{orientation}.png", exif=exif)
+        copy = cvfit.read_image(straightened(cli, f"{orientation}.png"))
+        assert np.sum(copy < 180) > 0.97 * np.sum(card < 180)
+        assert np.sum(copy < 150) == np.sum(copy[2:-2, 2:-2] < 150)
+
+
+def test_a_dithered_picture_keeps_its_tone(cli):
+    grey = page().copy()
+    grey[20:70] = 190
+    Image.fromarray(grey).convert("1").save("a.png")
+    assert cvfit.read_image(straightened(cli, "a.png"))[35:55, 150:260].mean() == pytest.approx(190, abs=4)
+
+
+def test_a_second_run_passes_over_its_own_folder_and_names_what_it_left_out(cli):
+    Path("scans").mkdir()
+    cv2.imwrite("scans/a.png", page())
+    Path("scans/b.pdf").write_bytes(b"%PDF")
+    runs = [cli("straighten", "scans", "-r", "--out", "scans/level") for _ in range(2)]
+    assert [row["status"] for run in runs for row in run.rows] == ["turned", "skipped"] and "b.pdf" in runs[0].err
 
 
 def test_a_stack_with_one_directory_keeps_its_planes(cli):
@@ -178,6 +228,9 @@ def test_no_file_is_lost(cli):
     for words in (("one", "--out", "one"), ("one", "--out", "links"), ("one", "two", "--out", "new")):
         assert cli("straighten", *words, "--overwrite").status == 2
     run = cli("straighten", "one", "--out", "level")
+    assert (run.status, run.rows[0]["status"]) == (0, "skipped")
+    os.utime("level/a.png", (0, 0))
+    run = cli("straighten", "one", "--out", "level")
     assert run.status == 1 and "--overwrite" in run.err
     assert {path.read_bytes() for path in Path().glob("*/a.png")} == {before}
     assert cli("straighten", "one", "--out", "level", "--overwrite").status == 0
@@ -193,5 +246,5 @@ def test_a_bad_file_leaves_nothing_and_stops_nothing(cli):
     Path("scans/4.png").write_bytes(whole.getvalue())
     run = cli("straighten", "scans", "--out", "level")
     assert run.status == 1 and [path.name for path in Path("level").iterdir()] == ["4.png"]
-    for row, cause in zip(run.rows, ["truncated", "over 8 bits", "animations", ""], strict=True):
+    for row, cause in zip(run.rows, ["truncated", "of this depth", "animations", ""], strict=True):
         assert cause in row["reason"]

@@ -15,8 +15,7 @@ CUT_SHORT = "it ends in the middle of the picture"
 _ROUNDED = 1e-3  # Resolutions are stated in whole dots a metre, so that 72 dpi is 2834 or 2835.
 _MOST_STRETCH = 8  # A fax needs 2. Beyond this the axes are in unlike units, as in a kymograph.
 # EXIF's orientations that swap the axes, and those that then flip: 1 left and right, 0 top and bottom, -1 both.
-TRANSPOSED, _FLIPS = (5, 6, 7, 8), {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
-MIRRORED = (2, 4, 5, 7)
+TRANSPOSED, FLIPS = (5, 6, 7, 8), {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 
 
@@ -109,11 +108,11 @@ def _stretched(pixels: Array, across: float, down: float, limit: float) -> Array
 
 def _upright(pixels: Array, orientation: int) -> Array:
     """OpenCV turns a picture several times as fast as numpy, and any type as bytes."""
-    if orientation not in (*TRANSPOSED, *_FLIPS):
+    if orientation not in (*TRANSPOSED, *FLIPS):
         return pixels
     cells: Any = pixels.reshape(*pixels.shape[:2], -1).view(np.uint8)
     if orientation in TRANSPOSED:
         cells = cv2.transpose(cells)
-    if orientation in _FLIPS:
-        cells = cv2.flip(cells, _FLIPS[orientation])
+    if orientation in FLIPS:
+        cells = cv2.flip(cells, FLIPS[orientation])
     return np.asarray(cells).reshape(len(cells), -1).view(pixels.dtype).reshape(*cells.shape[:2], *pixels.shape[2:])

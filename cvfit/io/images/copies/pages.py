@@ -9,7 +9,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array
 from cvfit.features.halving import for_opencv
-from cvfit.io.images.pixels import MIRRORED, TRANSPOSED
+from cvfit.io.images.pixels import FLIPS, TRANSPOSED
 from cvfit.io.images.read import Frame
 
 _RIM, _PROBES = 0.02, 200  # of the picture, and pixels along each side: where the corners' new colour is taken from
@@ -28,16 +28,17 @@ Change = Callable[[Page], Array]
 class Turn(NamedTuple):
     """The way from a stored page to its level copy."""
 
-    matrix: Array  # 2x2
+    matrix: Array  # 2x2, about the middle
+    shift: Array
     expand: bool  # The copy is large enough for the corners.
 
     @staticmethod
-    def against(skew: float, frame: Frame, expand: bool) -> "Turn":
-        """`skew` is that of the frame, which is upright and has square pixels."""
-        angle = math.radians(skew if frame.orientation in MIRRORED else -skew)
-        across, down = frame.stretch[:: -1 if frame.orientation in TRANSPOSED else 1]
-        cosine, sine = math.cos(angle), math.sin(angle)
-        return Turn(np.array([[cosine, -sine * down / across], [sine * across / down, cosine]]), expand)
+    def against(skew: float, shift: Array, frame: Frame, expand: bool) -> "Turn":
+        """`skew` and `shift` are in the frame, which is upright and has square pixels."""
+        flips = {None: (1, 1), 1: (-1, 1), 0: (1, -1), -1: (-1, -1)}[FLIPS.get(frame.orientation)]
+        to_frame = np.diag(np.multiply(flips, frame.stretch))[:, :: -1 if frame.orientation in TRANSPOSED else 1]
+        cosine, sine, back = math.cos(math.radians(skew)), math.sin(math.radians(skew)), np.linalg.inv(to_frame)
+        return Turn(back @ [[cosine, sine], [-sine, cosine]] @ to_frame, back @ shift, expand)
 
     def applied(self, page: Page) -> Array:
         samples, palette = page.samples.view(np.uint8) if page.samples.dtype == bool else page.samples, page.palette
@@ -46,11 +47,11 @@ class Turn(NamedTuple):
         if palette is None:
             moved = self._moved(samples, cv2.INTER_CUBIC)
             moved = np.minimum(moved, 2**page.bits - 1) if page.bits and moved.dtype.kind == "u" else moved
-        elif (palette == palette[:, :1]).all():  # Between two greys there is a nearest one.
+        elif len(palette) > 2 and (palette == palette[:, :1]).all():  # Between two greys there is a nearest one.
             greys = np.resize(palette[:, 0], 256)
             nearest = np.abs(np.arange(256)[:, None] - palette[:, 0]).argmin(axis=1).astype(np.uint8)
             moved = cv2.LUT(self._moved(cv2.LUT(samples, greys), cv2.INTER_LINEAR), nearest)
-        else:
+        else:  # To blend two tones and cut them again would ruin a dithered picture.
             moved = self._moved(samples, cv2.INTER_NEAREST)
         return moved.astype(page.samples.dtype, copy=False)
 
@@ -59,7 +60,10 @@ class Turn(NamedTuple):
         new = np.ceil(np.abs(self.matrix) @ old).astype(int) if self.expand else old
         if max(*old, *new) > _WIDEST:
             raise ValueError(f"a picture with a side of over {_WIDEST:,} pixels cannot be turned")
-        move, rim = np.column_stack([self.matrix, (new - 1) / 2 - self.matrix @ (old - 1) / 2]), _rim_of(planes)
+        move, rim = (
+            np.column_stack([self.matrix, (new - 1) / 2 + self.shift - self.matrix @ (old - 1) / 2]),
+            _rim_of(planes),
+        )
         parts: list[Any] = [  # OpenCV takes four channels at a time.
             cv2.warpAffine(
                 for_opencv(planes[..., k : k + 4]), move, new.tolist(), flags=how, borderValue=rim[k : k + 4]

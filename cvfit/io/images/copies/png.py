@@ -53,7 +53,7 @@ def _coded(rows: Array) -> bytes:
     filtered = np.full((len(rows), rows.shape[1] + 1), _UP, np.uint8)
     filtered[0, 1:] = rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    return bytes(imagecodecs.deflate_encode(filtered, level=1))
+    return bytes(imagecodecs.deflate_encode(filtered, level=1))  # type: ignore[arg-type, unused-ignore]
 
 
 def _file(chunks: list[tuple[bytes, bytes]]) -> bytes:

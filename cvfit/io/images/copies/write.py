@@ -1,14 +1,14 @@
 """Writing a copy in the file's own format. Pillow does JPEG and the rarer ones."""
 
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image, JpegImagePlugin
 
-from cvfit.core.compiled import Array
 from cvfit.io.files import open_file, replacing
 from cvfit.io.images import stills
 from cvfit.io.images.copies import png
@@ -16,6 +16,7 @@ from cvfit.io.images.copies.pages import Change, Page
 from cvfit.io.images.read import Frame, kind_of
 
 _NOTES = ("dpi", "exif", "icc_profile", "xmp", "comment", "transparency", "progressive")
+_WHITES = (None, 255, 65535)  # Pillow would stretch any other to one of these.
 _QUALITY = 95  # for a lossy format that does not state its own
 
 
@@ -42,14 +43,16 @@ def write_copy(path: str, target: Path, changes: Mapping[int, Change], last: Fra
             as_stored = last.pixels if (last.orientation, last.stretch) == (1, (1, 1)) else None
             draft.write_bytes(png.changed(Path(path).read_bytes(), changes[0], as_stored))
         else:
-            _, stored = next(stills.frames(file, range(1), np.inf))
-            _by_pillow(stills.opened(file), stored.pixels, draft, changes[0], b"VP8L" in Path(path).read_bytes()[:4096])
+            _by_pillow(file, draft, changes[0])
 
 
-def _by_pillow(image: Image.Image, decoded: Array, target: Path, change: Change, is_lossless: bool) -> None:
-    samples = np.asarray(image)
-    if samples.itemsize < decoded.itemsize:
-        raise ValueError(f"cvfit does not write {image.format} of over 8 bits; save the picture as TIFF or PNG first")
+def _by_pillow(file: BinaryIO, target: Path, change: Change) -> None:
+    file.seek(0)
+    coding = re.search(rb"VP8[ L]", file.read())  # WebP's
+    _, stored = next(stills.frames(file, range(1), np.inf))
+    samples = np.asarray(image := stills.opened(file))
+    if samples.itemsize < stored.pixels.itemsize or stored.white not in _WHITES:
+        raise ValueError(f"cvfit does not write {image.format} of this depth; save the picture as TIFF or PNG first")
     palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3) if image.mode == "P" else None
     samples = change(Page(samples > 0, 1) if image.mode == "1" else Page(samples, 0, palette))
     copy = Image.fromarray(samples) if image.mode == "1" else Image.frombytes(image.mode, samples.shape[1::-1], samples)
@@ -61,4 +64,4 @@ def _by_pillow(image: Image.Image, decoded: Array, target: Path, change: Change,
             target, "JPEG", qtables=image.quantization, subsampling=JpegImagePlugin.get_sampling(image), **options
         )
     else:
-        copy.save(target, image.format, quality=_QUALITY, lossless=is_lossless, **options)
+        copy.save(target, image.format, quality=_QUALITY, lossless=bool(coding and coding[0] == b"VP8L"), **options)
