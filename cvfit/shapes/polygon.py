@@ -42,7 +42,8 @@ class Polygon:
         sideways = offset_std_at(fields, fields[r.START]), np.roll(offset_std_at(fields, fields[r.END]), 1)
         joined = from_errors(None, (sideways[0], self.sides.dof), (sideways[1], np.roll(self.sides.dof, 1)))
         cross = (apart <= _CROSSED * np.abs(self.corners).max()) & ~np.isnan(crossings.std[:, :1])
-        std = np.where(cross, crossings.std, np.hypot(apart, joined.std[:, None]))
+        reach = np.abs([self.sides.length, np.roll(self.sides.length, 1)]).sum(axis=0)  # It lies on one of the two.
+        std = np.where(cross, np.minimum(crossings.std, reach[:, None]), np.hypot(apart, joined.std[:, None]))
         return Estimate(self.corners, frozen(std), np.where(cross, crossings.dof, joined.dof[:, None]))
 
     @property

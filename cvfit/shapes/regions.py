@@ -31,7 +31,10 @@ class Region(NamedTuple):
 
 
 def as_source(mask: Any, level: float | None = None, within: Any = None, dark: bool = False) -> Source:
-    """Whole numbers that form patches are labels. Anything else is inside where it is above a level."""
+    """Whole numbers that form patches are labels, and anything else is inside where it is above a level.
+
+    Labels lie on 0, or if there is none, on the one that is all round the rim.
+    """
     pixels = as_image(mask)
     if pixels.dtype == bool and pixels.shape[2] == 1:
         inside, shades = ~pixels[..., 0] if dark else pixels[..., 0], None
@@ -50,7 +53,8 @@ def _sorted_out(pixels: Array, level: float | None, dark: bool) -> Source:
     is_plain = colours is None and not ((values > low) & (values < high)).any()
     has_shades = not is_plain and _has_shades(values)
     if level is None and not (is_plain or has_shades or dark):
-        return Source(np.maximum(values.astype(np.int64), 0) if colours is None else _colour_codes(colours), None)
+        labels = np.maximum(values.astype(np.int64), 0) if colours is None else _colour_codes(colours)
+        return Source(labels * (labels != ground_of(labels)) if labels.all() else labels, None)
     if level is None:
         level = _usual_level(float(low), float(high)) if has_shades else float(low) / 2 + float(high) / 2 * (low < high)
     if not has_shades:
@@ -91,17 +95,16 @@ def _has_shades(values: Array) -> bool:
 
 
 def _usual_level(low: float, high: float) -> float:
-    """Of probabilities; of logits or signed distances; of a picture."""
-    if low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT:
-        return 0.5
-    return 0.0 if low < -_OVERSHOOT * high else low / 2 + high / 2
+    """Of logits or signed distances; of probabilities; of a picture."""
+    if low < -_OVERSHOOT * high:
+        return 0.0
+    return 0.5 if high <= 1 + _OVERSHOOT else low / 2 + high / 2
 
 
 def _colour_codes(pixels: Array) -> Array:
-    """0xRRGGBB for 8 bits, and the like for others. Black is 0, and so is the ground of a colour map."""
+    """0xRRGGBB for 8 bits, and the like for others. Black is 0."""
     pixels = pixels if pixels.dtype.kind != "f" or pixels.max() > 1 else np.rint(255 * pixels)
-    codes = np.asarray(pixels.astype(np.int64) @ max(int(pixels.max()) + 1, 256) ** np.array([2, 1, 0]))
-    return np.where(codes == ground_of(codes), 0, codes)
+    return np.asarray(pixels.astype(np.int64) @ max(int(pixels.max()) + 1, 256) ** np.array([2, 1, 0]))
 
 
 def ground_of(values: Array) -> Any:

@@ -9,6 +9,7 @@ from cvfit.core.compiled import Array, inline, kernel, step
 from cvfit.geometry.moments import Axis, Moments, across, along, centred, crossing_of, least_spread, principal_axis
 
 FEWEST, TRIANGLE = 2, 3  # points in a run; runs in a ring
+_FARTHEST = 2.0  # times their mean length: so far two sides may be carried on to their corner
 _TRIALS = 32  # places at which a stretch is first tried to be cut. The error is smooth between them.
 
 
@@ -98,5 +99,7 @@ def farthest(ring: Ring, first: int, size: int) -> int:
 def have_a_corner(ring: Ring, before: Axis, after: Axis, cut: int) -> bool:
     """Whether two sides' lines cross between their centres, and not far from the point where they meet."""
     x, y = crossing_of(before, after)
-    near = math.hypot(x - ring.points[cut, 0], y - ring.points[cut, 1]) < ring.size * ring.spacing / 4
+    at_x, at_y = ring.points[cut, 0], ring.points[cut, 1]
+    halves = math.hypot(before.x - at_x, before.y - at_y) + math.hypot(after.x - at_x, after.y - at_y)
+    near = math.hypot(x - at_x, y - at_y) < min(_FARTHEST * halves, ring.size * ring.spacing / 4)
     return near and along(before, x, y) > 0 > along(after, x, y)  # type: ignore[no-any-return]

@@ -166,7 +166,7 @@ def test_regions_of_labels_and_of_a_mask():
     found = cvfit.fit_polygons(labels)
     assert [(own.label, round(own.area.value)) for own in found] == [(3, 2800), (7, 2000), (7, 1500)]
     assert found[1].corners[0] == pytest.approx((-0.5, -0.5))
-    assert cvfit.fit_polygon(labels).label == 3
+    assert cvfit.fit_polygon(labels).label == 3 and cvfit.fit_polygon(np.pad(labels, 2) + 1).label == 4
     assert [own.label for own in cvfit.fit_polygons(labels, min_area=0)] == [3, 7, 7, 9]
     assert [(own.label, round(own.area.value)) for own in cvfit.fit_polygons(labels > 0)] == [
         (None, 4800),

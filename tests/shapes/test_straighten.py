@@ -167,6 +167,13 @@ def test_print_in_a_corner_stays_on_the_page(cli, rng):
         assert np.sum(copy < 150) == np.sum(copy[2:-2, 2:-2] < 150)
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.gif"])
+def test_a_transparent_value_stays_so(cli, name):
+    Image.fromarray(np.where(page() > 200, 200, page())).save(name, transparency=200)
+    with Image.open(name) as old, Image.open(straightened(cli, name)) as new:
+        np.testing.assert_allclose(*(np.mean(own.convert("LA"), axis=(0, 1)) for own in (old, new)), atol=1)
+
+
 def test_a_dithered_picture_keeps_its_tone(cli):
     grey = page().copy()
     grey[20:70] = 190

@@ -20,6 +20,7 @@ class Page(NamedTuple):
     samples: Array  # (H, W) or (H, W, channels), neither upright nor opaque
     bits: int = 0  # of an integer sample, if fewer than its type has
     palette: Array | None = None  # `(N, channels)` of 8 bits, if the samples are its rows
+    has_key: bool = False  # One exact value is transparent.
 
 
 Change = Callable[[Page], Array]
@@ -44,15 +45,15 @@ class Turn(NamedTuple):
         samples, palette = page.samples.view(np.uint8) if page.samples.dtype == bool else page.samples, page.palette
         if palette is None and 0 < page.bits < 8:
             palette = np.linspace(0, 255, 2**page.bits).round().astype(np.uint8)[:, None]
-        if palette is None:
+        is_grey = palette is not None and len(palette) > 2 and (palette == palette[:, :1]).all()
+        if page.has_key or not (palette is None or is_grey):  # Blending two tones would ruin a dithered picture.
+            moved = self._moved(samples, cv2.INTER_NEAREST)
+        elif palette is None:
             moved = self._moved(samples, cv2.INTER_CUBIC)
             moved = np.minimum(moved, 2**page.bits - 1) if page.bits and moved.dtype.kind == "u" else moved
-        elif len(palette) > 2 and (palette == palette[:, :1]).all():  # Between two greys there is a nearest one.
-            greys = np.resize(palette[:, 0], 256)
+        else:
             nearest = np.abs(np.arange(256)[:, None] - palette[:, 0]).argmin(axis=1).astype(np.uint8)
-            moved = cv2.LUT(self._moved(cv2.LUT(samples, greys), cv2.INTER_LINEAR), nearest)
-        else:  # To blend two tones and cut them again would ruin a dithered picture.
-            moved = self._moved(samples, cv2.INTER_NEAREST)
+            moved = cv2.LUT(self._moved(cv2.LUT(samples, np.resize(palette[:, 0], 256)), cv2.INTER_LINEAR), nearest)
         return moved.astype(page.samples.dtype, copy=False)
 
     def _moved(self, samples: Array, how: int) -> Array:

@@ -19,12 +19,15 @@ def changed(data: bytes, change: Change, decoded: Array | None) -> bytes:
     """`decoded` is its picture, if that is at hand as it is stored."""
     chunks = [(kind, bytes(whole[8:-4])) for kind, whole in chunks_of(data)]
     width, height, bits, colours, *rest = _HEADER.unpack(chunks[0][1])
-    if decoded is None or colours not in (_GREY, _RGB) or b"tRNS" in dict(chunks):
+    has_key = b"tRNS" in dict(chunks)
+    if decoded is None or colours not in (_GREY, _RGB) or has_key:
         # Without a palette or a transparent colour to apply, the decoder gives the samples themselves.
         header = _HEADER.pack(width, height, bits, _GREY if colours == _PALETTE else colours, *rest)
         decoded = imagecodecs.png_decode(_file([(b"IHDR", header), *(own for own in chunks if own[0] == b"IDAT")]))
-    palette = _palette(dict(chunks)) if colours == _PALETTE else None
-    samples = change(Page(decoded >> 8 - bits, bits, palette) if bits < 8 else Page(decoded, 0, palette))
+    palette = np.frombuffer(dict(chunks)[b"PLTE"], np.uint8).reshape(-1, 3) if colours == _PALETTE else None
+    samples = change(
+        Page(decoded >> 8 - bits, bits, palette, has_key) if bits < 8 else Page(decoded, 0, palette, has_key)
+    )
 
     header, first = (
         _HEADER.pack(*samples.shape[1::-1], bits, colours, 0, 0, 0),
@@ -32,12 +35,6 @@ def changed(data: bytes, change: Change, decoded: Array | None) -> bytes:
     )
     after = [own for own in chunks[first:] if own[0] not in (b"IDAT", b"IEND")]
     return _file([(b"IHDR", header), *chunks[1:first], (b"IDAT", _coded(_packed(samples, bits))), *after])
-
-
-def _palette(chunks: dict[bytes, bytes]) -> Array:
-    colours = np.frombuffer(chunks[b"PLTE"], np.uint8).reshape(-1, 3)
-    alpha = np.frombuffer(chunks.get(b"tRNS", b"").ljust(len(colours), b"\xff")[: len(colours)], np.uint8)
-    return colours if alpha.min() == 255 else np.column_stack([colours, alpha])
 
 
 def _packed(samples: Array, bits: int) -> Array:

@@ -134,7 +134,7 @@ def _coded(page: Any, samples: Array) -> dict[str, Any]:
         return options | {"compression": page.compression, "predictor": page.predictor}
     is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
     options |= {"photometric": PHOTOMETRIC.RGB} if is_colour else {}
-    if page.bitspersample != 8 or _LOSSLESS_JPEG in next(_segments(page)).partition(_SCAN)[0]:
+    is_lossless = _LOSSLESS_JPEG in next(_segments(page)).partition(_SCAN)[0]
+    if is_lossless or page.bitspersample != 8 or page.photometric > PHOTOMETRIC.YCBCR:  # such as Lab
         return options | {"compression": COMPRESSION.ADOBE_DEFLATE}
-    options |= {} if is_colour else {"subsampling": (1, 1)}
     return options | {"compression": COMPRESSION.JPEG, "compressionargs": {"level": _JPEG_QUALITY}}

@@ -54,7 +54,9 @@ def _by_pillow(file: BinaryIO, target: Path, change: Change) -> None:
     if samples.itemsize < stored.pixels.itemsize or stored.white not in _WHITES:
         raise ValueError(f"cvfit does not write {image.format} of this depth; save the picture as TIFF or PNG first")
     palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3) if image.mode == "P" else None
-    samples = change(Page(samples > 0, 1) if image.mode == "1" else Page(samples, 0, palette))
+    samples = change(
+        Page(samples > 0, 1) if image.mode == "1" else Page(samples, 0, palette, "transparency" in image.info)
+    )
     copy = Image.fromarray(samples) if image.mode == "1" else Image.frombytes(image.mode, samples.shape[1::-1], samples)
     if palette is not None:
         copy.putpalette(palette.tobytes())
