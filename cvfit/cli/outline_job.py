@@ -1,7 +1,6 @@
 """The job of `cvfit outline`: a row for each side of each region."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from cvfit.batch.findings import Block, Finding
 from cvfit.cli.jobs import Scope
 from cvfit.geometry.estimate import rounded
 from cvfit.io.images.read import Frame
+from cvfit.shapes.measures import Measures
 from cvfit.shapes.polygon import Polygon
 from cvfit.shapes.polygons import as_wanted, polygons_of
 from cvfit.shapes.regions import as_source, ground_of
@@ -35,20 +35,17 @@ class OutlineJob:
             hint = "leave out --dark" if self.dark else "for dark shapes, give --dark"
             return Finding([], f"one region lies all round its rim, so that is the ground: {hint}")
         polygons, others = polygons_of(source, as_wanted(self.sides, self.tolerance), self.min_area, self.largest)
-        firsts = np.cumsum([0, *(len(polygon.sides) for polygon in polygons)]).tolist()
-        blocks = [self._block(polygon, k, firsts[k]) for k, polygon in enumerate(polygons)]
         remark = f"{others} of its regions had fewer than {self.sides or 3} sides" if others else ""
         problem = "" if polygons else remark or f"it has no region of {self.min_area:g} pixels or more"
-        return Finding(blocks, problem, remark, polygons)
+        return Finding([self._block(polygons)] if polygons else [], problem, remark, polygons)
 
-    def _block(self, polygon: Polygon, region: int, first: int) -> Block:
-        size, dof = self.scope.pixel_size, polygon.corners_dof
-        freedoms = {"x1_dof": dof, "y1_dof": dof, "corner_dof": polygon.angles.dof, "length_dof": polygon.lengths.dof}
-        own: dict[str, Any] = {
-            name: np.array(values, np.float32) for name, values in (polygon._columns(size) | freedoms).items()
+    def _block(self, polygons: list[Polygon]) -> Block:
+        found = Measures([polygon.sides for polygon in polygons], [polygon.corners for polygon in polygons])
+        own = {
+            name: np.array(list(map(rounded, values.tolist())))
+            for name, values in found.columns(self.scope.pixel_size).items()
         }
-        area = polygon.area * size**2
-        own |= {"area": rounded(area.value), "area_std": rounded(area.std), "area_dof": area.dof}
-        return self.scope.block(
-            polygon.sides, first, region=region, label=polygon.label, side=np.arange(len(dof)), **own
-        )
+        own |= dict.fromkeys(("x1_dof", "y1_dof"), found.corners.dof[:, 0]) | {"corner_dof": found.angles.dof}
+        own |= {"length_dof": found.lengths.dof, "area_dof": found.areas.dof[found.polygon]}
+        labels = None if polygons[0].label is None else np.array([polygon.label for polygon in polygons])[found.polygon]
+        return self.scope.block(found.sides, 0, region=found.polygon, label=labels, side=found.side, **own)

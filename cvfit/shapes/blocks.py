@@ -7,7 +7,7 @@ import numpy as np
 from cvfit.core.compiled import Array, frozen, kernel
 
 # An exact drawing may have a few equal steps, so blocks must be many, or else small and on one grid.
-FEWEST_BLOCKS, _STAIRCASE = 12, 12  # across a mask that has so many steps of one block
+FEWEST_BLOCKS, _STAIRCASE = 12, 8  # across a mask that has so many steps of one block
 _FEWEST_SMALL_BLOCKS, _FEWEST_STEPS = 25, 3  # and across one that has only so many
 
 
@@ -43,13 +43,13 @@ def _blocks(across: Array, down: Array, size: int) -> tuple[float, float, int]:
     After an enlargement by a fraction, blocks differ by a pixel, and long gaps drift off any multiple of one.
     """
     (width, steps), (height, more) = _least(across, size), _least(down, size)
-    if steps + more >= max(_STAIRCASE, (len(across) + len(down)) / 2):
+    if steps + more >= max(_STAIRCASE, (len(across) + len(down)) / 3):
         return width, height, steps + more
     both = np.concatenate((across, down))
     block, steps = _least(both, size)
     whole = round(block)
     is_grid = steps >= _FEWEST_STEPS and np.abs(both - whole * np.rint(both / whole)).max() <= 1
-    return block, block, steps * (is_grid and whole * _FEWEST_SMALL_BLOCKS <= size)
+    return block, block, steps * (is_grid and (steps >= _STAIRCASE or whole * _FEWEST_SMALL_BLOCKS <= size))
 
 
 @kernel

@@ -68,13 +68,13 @@ def _corner(ring: Ring, before: Axis, after: Axis, cut: int) -> tuple[float, flo
 
 
 @step
-def _rounded_for(points: Array, corner: tuple[float, float], before: Axis, after: Axis) -> float:
-    """How far along its sides a corner is round, from how far the points stay from it."""
+def _rounded_for(points: Array, corner: tuple[float, float], before: Axis, after: Axis, spacing: float) -> float:
+    """How far along its sides a corner is round, from how far the points stay from it. A sharp one lies between two."""
     nearest = math.inf
     for i in range(len(points)):
         nearest = min(nearest, (points[i, 0] - corner[0]) ** 2 + (points[i, 1] - corner[1]) ** 2)
     turn = math.acos(min(max(before.dx * after.dx + before.dy * after.dy, -1.0), 1.0))
-    return _TAIL * math.sqrt(nearest) / max(math.tan(turn / 4), _EXACT)
+    return _TAIL * max(math.sqrt(nearest) - spacing / 2, 0.0) / max(math.tan(turn / 4), _EXACT)
 
 
 @step
@@ -139,7 +139,7 @@ def _set_trims(ring: Ring, starts: Array, sides: Sides, trims: Array) -> None:
     for k in range(len(starts)):
         about = ring.points[starts[k - 1] : starts[k - 1] + size_of(ring, starts, len(starts), k - 1, 2)]
         before, after = axis_of(sides.records[k - 1]), axis_of(sides.records[k])
-        trims[k] = _rounded_for(about, (sides.corners[k, 0], sides.corners[k, 1]), before, after)
+        trims[k] = _rounded_for(about, (sides.corners[k, 0], sides.corners[k, 1]), before, after, ring.spacing)
 
 
 @kernel

@@ -231,6 +231,10 @@ def test_the_command(cli, here):
     bracket = [(float(row["x1"]), float(row["y1"])) for row in rows if row["label"] == "160"]
     np.testing.assert_allclose(bracket, truth["bracket"], atol=0.2)
     assert [row["side"] for row in rows if row["region"] == "2"] == list("0123456")
+    polygons = cvfit.fit_polygons(cvfit.read_image("images/masks.png"))
+    for name in ("x1_std", "corner", "length_std", "support", "area", "area_std"):
+        expected = np.concatenate([polygon.to_dict()[name] for polygon in polygons])
+        np.testing.assert_allclose([float(row[name]) for row in rows], expected, rtol=1e-6)
     assert (here / "out.svg").read_text().count("<title>region") == len(rows)
     words = "outline", "images/masks.png", "--sides", 4, "--largest", "--pixel-size", 0.1, "--unit", "mm"
     rows = cli(*words).rows
