@@ -133,12 +133,13 @@ def under_thumbs(rng):
 
 def in_a_hand(rng):
     """For `sides=4`. Fingers or a whole arm are part of the mask, up to the picture's border."""
-    corners, size = placed(rng, "card")
-    mask, side = rounded(filled(corners, size), rng.uniform(1, size / 25)).astype(np.uint8), rng.integers(4)
+    corners, size = placed(rng, "card", rng.uniform(70, 150))
+    corners, size = corners + (margin := int(rng.integers(300))), size + 2 * margin
+    mask, side = rounded(filled(corners, size), rng.uniform(1, 15)).astype(np.uint8), rng.integers(4)
     along = corners[side] - corners[side - 1]
     start = corners[side - 1] + rng.uniform(0.25, 0.75) * along
-    end = start + rng.uniform(0.3, 2) * (along[::-1] * (1, -1) + rng.uniform(-0.4, 0.4) * along)
-    cv2.line(mask, *np.rint([start, end]).astype(int).tolist(), 1, int(rng.uniform(0.1, 0.4) * np.hypot(*along)))
+    end = start + rng.uniform(0.3, 5) * (along[::-1] * (1, -1) + rng.uniform(-0.4, 0.4) * along)
+    cv2.line(mask, *np.rint([start, end]).astype(int).tolist(), 1, int(rng.uniform(0.1, 0.45) * np.hypot(*along)))
     return mask, corners
 
 

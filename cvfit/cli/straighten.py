@@ -30,8 +30,9 @@ from cvfit.shapes.skew import find_skew
 TURNED, COPIED, SKIPPED, ERROR = "turned", "copied", "skipped", "error"
 _COLUMNS = ("source", "frame", "skew", "skew_std", "status", "reason", "copy")
 _UNKNOWN = Estimate(math.nan, math.nan)
+_SAME_TIME = 1000  # ns: file systems round times
 _UNSURE = 1.0  # degrees: a skew that anyone would see
-_NOTABLE = 0.01  # of a page's ink: less may be dust, or the sheet's edge
+_NOTABLE = 0.002  # of a page's ink: less may be dust, or the sheet's edge
 _LEAST_SHIFT = 0.5  # px from end to end of a page: a smaller turn would only blur it
 
 
@@ -105,8 +106,8 @@ def _straightened(source: Source, target: Path, settings: Settings) -> list[Row]
     rows, turns = [], dict[int, Change]()
     try:
         if os.path.lexists(target) and not settings.overwrite:
-            if target.is_file() and target.stat().st_mtime_ns >= source.modified > 0:
-                return [Row(0, _UNKNOWN, SKIPPED, "a newer file of its name is there already; --overwrite replaces it")]
+            if target.is_file() and abs(target.stat().st_mtime_ns - source.modified) < _SAME_TIME:
+                return [Row(0, _UNKNOWN, SKIPPED, "its copy is there already; --overwrite makes it again")]
             raise ValueError(f"{target} is in the way; --overwrite replaces it")
         check_format(source.path)
         for frame in numbered_frames(source.path, ALL_FRAMES, settings.decoding):
@@ -114,10 +115,12 @@ def _straightened(source: Source, target: Path, settings: Settings) -> list[Row]
             if row.status == TURNED:
                 shift, lost = (np.zeros(2), 0.0) if settings.expand else shift_for_ink(frame.pixels, row.skew.value)
                 turns[frame.number] = Turn.against(row.skew.value, shift, frame, settings.expand).applied
-                row = row._replace(reason=f"{lost:.0%} of its detail is cut off; --expand keeps it" * (lost > _NOTABLE))
+                row = row._replace(reason=f"{lost:.1%} of its detail is cut off; --expand keeps it" * (lost > _NOTABLE))
             rows.append(row)
         target.parent.mkdir(parents=True, exist_ok=True)
         write_copy(source.path, target, turns, frame)
+        with contextlib.suppress(OSError):  # Some network drives refuse. The time tells a later run whose copy it is.
+            os.utime(target, ns=(source.modified, source.modified))
     except Exception as error:
         return [Row(0, _UNKNOWN, ERROR, failure(source, 0, error).outcome.reason)]
     return rows

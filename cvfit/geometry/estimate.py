@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +53,7 @@ def _operator(rule: Callable[[Any, Any], tuple[Any, Any, Any]], reflected: bool 
             # An exact operand adds nothing, even where the derivative by it does not exist.
             parts = [(np.where(np.equal(own.std, 0), 0, slope * np.asarray(own.std)), own.dof) for own, slope in slopes]
         error = from_errors(value, *parts)
-        return Estimate(value[()], np.broadcast_to(error.std, value.shape)[()], error.dof)
+        return _plain(value, np.broadcast_to(error.std, value.shape), error.dof)
 
     return method
 
@@ -83,19 +83,25 @@ class Estimate:
     __truediv__, __rtruediv__ = _both_ways(lambda a, b: (a / b, 1 / b, -a / b / b))
     __pow__, __rpow__ = _both_ways(lambda a, b: (a**b, b * a ** (b - 1), a**b * np.log(a)))
 
-    def __array_function__(self, *_: Any) -> Any:
-        return NotImplemented  # `np.mean` would take many values for one object, and hand them back.
-
     def __neg__(self) -> "Estimate":
-        return Estimate(np.negative(self.value), self.std, self.dof)
+        return _plain(np.negative(self.value), self.std, self.dof)
 
     def __abs__(self) -> "Estimate":
-        return Estimate(np.abs(self.value), self.std, self.dof)
+        return _plain(np.abs(self.value), self.std, self.dof)
 
-    def __getitem__(self, which: Any) -> "Estimate":
+    def __len__(self) -> int:
         if not np.ndim(self.value):
             raise TypeError("this estimate is a single number")
-        return Estimate(*(part[which] for part in np.broadcast_arrays(self.value, self.std, self.dof)))
+        return len(self.value)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator["Estimate"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, which: Any) -> "Estimate":
+        return _plain(*(part[which] for part in np.broadcast_arrays(self.value, self.std, self.dof)))
 
     def margin(self, level: float = 0.95) -> Any:
         """Half the width of the confidence interval."""
@@ -147,4 +153,9 @@ def from_errors(value: Any, *parts: tuple[Any, Any]) -> Estimate:
     std = functools.reduce(np.hypot, (error for error, _ in parts), 0.0)
     with np.errstate(all="ignore"):
         pooled = 1 / sum(np.where(error == 0, 0, (error / std) ** 4 / dof) for error, dof in parts)
-    return Estimate(value, std, np.where(std > 0, pooled, functools.reduce(np.minimum, (dof for _, dof in parts)))[()])
+    return _plain(value, std, np.where(std > 0, pooled, functools.reduce(np.minimum, (dof for _, dof in parts))))
+
+
+def _plain(*fields: Any) -> Estimate:
+    """Single numbers as Python's own, which JSON and YAML take."""
+    return Estimate(*(field if field is None or np.ndim(field) else float(field) for field in fields))

@@ -17,7 +17,8 @@ from cvfit.shapes.rings import FEWEST, Ring, line_of, size_of
 
 SPARE_RUNS = 14  # beyond those asked for: enough for two thumbs and a hand
 _BAND = 2.0  # tolerances to each side of a line that is carried on from one run
-_AIR = 0.25  # what a length of side without outline costs, where one with it gains 1. On the border it is free.
+# What a length of side without outline costs, where one with it gains 1: in the picture; beyond it, where none can be.
+_AIR, _BEYOND = 1.0, 0.1
 _BINS, _REFITS = 64, 2  # along a line; rounds in which it takes in more of the outline
 
 
@@ -26,47 +27,64 @@ class Candidates(NamedTuple):
 
     lines: Array  # records with only an axis, from the run's own middle, and the ends of what supports it
     bands: Array
+    seen: Array  # between which places along it the picture lies
     gains: Array  # from the outline along it, up to each of its bins
 
 
 @step
-def _weigh(ring: Ring, axis: Axis, band: float, weights: Array) -> None:
+def _weigh(ring: Ring, axis: Axis, band: float, usable: Array, weights: Array) -> None:
     """Each point within the band, by how far the outline there moves along the axis. Its far side moves back."""
     for i in range(ring.size):
         x, y = ring.points[i, 0], ring.points[i, 1]
         ahead = (ring.points[i + 1, 0] - x) * axis.dx + (ring.points[i + 1, 1] - y) * axis.dy
-        weights[i] = max(ahead, 0.0) * (abs(across(axis, x, y)) <= band)
+        weights[i] = max(ahead, 0.0) * (abs(across(axis, x, y)) <= band) * usable[i]
 
 
 @step
-def _carried_on(ring: Ring, own: Axis, band: float, weights: Array) -> Axis:
+def _carried_on(ring: Ring, own: Axis, band: float, usable: Array, weights: Array) -> Axis:
     """A run's line, fitted to all of the outline that lies along it, as beyond a thumb. Sets their weights."""
     axis = own
-    _weigh(ring, axis, band, weights)
+    _weigh(ring, axis, band, usable, weights)
     for _ in range(_REFITS):
         seen = survey(ring.points[: ring.size], weights, axis)
         if seen.moments.xx > seen.moments.yy:
             axis = best_axis(seen.moments, axis, r.TLS)
-            _weigh(ring, axis, band, weights)
+            _weigh(ring, axis, band, usable, weights)
     middle = along(axis, own.x, own.y)
     return Axis(axis.x + middle * axis.dx, axis.y + middle * axis.dy, axis.dx, axis.dy)
 
 
+@step
+def _in_picture(axis: Axis, size: Array) -> tuple[float, float]:
+    low, high = -math.inf, math.inf
+    for place, pace, length in ((axis.x, axis.dx, size[0]), (axis.y, axis.dy, size[1])):
+        if pace and length < math.inf:  # A pixel more all round, so that the border's own line is inside.
+            a, b = (-1 - place) / pace, (length - place) / pace
+            low, high = max(low, min(a, b)), min(high, max(a, b))
+    return low, high
+
+
 @kernel
-def candidates_of(ring: Ring, starts: Array, tolerance: float, on_border: Array) -> Candidates:
-    count, weights = len(starts), np.empty(ring.size)
-    found = Candidates(np.empty((count, r.SIZE)), np.empty(count), np.zeros((count, _BINS + 1)))
+def candidates_of(ring: Ring, starts: Array, tolerance: float, on_border: Array, size: Array) -> Candidates:
+    count, weights, inside = len(starts), np.empty(ring.size), ~on_border
+    found = Candidates(np.empty((count, r.SIZE)), np.empty(count), np.empty((count, 2)), np.zeros((count, _BINS + 1)))
     for k in range(count):
-        size, line, gains = size_of(ring, starts, count, k, 1), found.lines[k], found.gains[k]
-        found.bands[k] = max(_BAND * tolerance, BOW * size * ring.spacing / 2)
-        axis = _carried_on(ring, line_of(ring, starts[k], size), found.bands[k], weights)
+        own, line, gains = size_of(ring, starts, count, k, 1), found.lines[k], found.gains[k]
+        found.bands[k] = max(_BAND * tolerance, BOW * own * ring.spacing / 2)
+        is_border = on_border[(starts[k] + own // 2) % ring.size]
+        axis = _carried_on(
+            ring, line_of(ring, starts[k], own), found.bands[k], on_border if is_border else inside, weights
+        )
+        found.seen[k, 0], found.seen[k, 1] = _in_picture(axis, size)
         seen = survey(ring.points[: ring.size], weights, axis)
         line[r.X], line[r.Y], line[r.DX], line[r.DY] = axis
         line[r.START], line[r.END] = min(seen.low, 0.0), max(seen.high, 0.0) + ring.spacing
         for i in range(ring.size):
             if weights[i]:
                 place = _in_bins(line, along(axis, ring.points[i, 0], ring.points[i, 1]))
-                gains[int(place) + 1] += weights[i] * (_AIR if on_border[i] else 1 + _AIR)
+                gains[int(place) + 1] += weights[i] * (
+                    _AIR if is_border else 1 + _AIR
+                )  # The border is free, and no more.
         for place in range(_BINS):
             gains[place + 1] += gains[place]
     return found
@@ -81,7 +99,8 @@ def _in_bins(line: Array, place: float) -> float:
 def _gain_up_to(found: Candidates, k: int, place: float) -> float:
     bins = _in_bins(found.lines[k], place)
     low, high = found.gains[k, int(bins)], found.gains[k, int(bins) + 1]
-    return low + (bins - int(bins)) * (high - low) - _AIR * place
+    seen = min(max(place, found.seen[k, 0]), found.seen[k, 1])
+    return low + (bins - int(bins)) * (high - low) - _AIR * seen - _BEYOND * (place - seen)
 
 
 @kernel

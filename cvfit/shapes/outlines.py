@@ -23,13 +23,12 @@ class Outline(NamedTuple):
     grain: float  # the size of the pixels or blocks that it came from, or 0
     rounding: float  # the standard deviation that they give its points
     hides_blocks: bool = False  # A contour may have been traced about blocks, which then show only as roughness.
-    size: tuple[float, float] = (math.nan, math.nan)  # of the mask
+    size: tuple[float, float] = (math.nan, math.nan)  # of the mask; unknown for a contour
 
     def on_border(self) -> Array:
         """Where the picture ends, and the shape may go on."""
-        return np.asarray(
-            (np.abs(self.points + 0.5 - np.divide(self.size, 2)) > np.divide(self.size, 2) - 0.25).any(axis=1)
-        )
+        half = np.divide(self.size, 2)
+        return np.asarray((np.abs(self.points + 0.5 - half) > half - 0.25).any(axis=1))
 
 
 def traced(region: Region, tolerance: float | None) -> Outline:

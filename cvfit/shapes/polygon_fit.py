@@ -93,18 +93,25 @@ def _own_sides(survey: Survey) -> tuple[Array, Sides]:
 
 
 def _so_many_sides(survey: Survey, count: int, outline: Outline) -> tuple[Array, Sides]:
-    ring, starts = survey.ring, _runs(survey, survey.tolerance)
+    ring, starts, on_border = survey.ring, _runs(survey, survey.tolerance), outline.on_border()
     starts = starts if len(starts) >= count else _runs(survey, survey.finest)
-    if len(starts) > count:
-        starts = reduced(ring, starts, min(count + SPARE_RUNS, len(starts)))
-        found = candidates_of(ring, starts, survey.tolerance, outline.on_border())
-        if not len(chosen := best_of(found, count, ring.size * ring.spacing)):
-            raise NoLineError(f"no {count} of the outline's straight sides make a polygon")
-        starts, bands = cuts_between(ring, starts, found.lines, chosen), _LEEWAY * found.bands[chosen]
-        return starts, fit_sides(
-            ring, starts, found.lines[chosen], bands, survey.tolerance, survey.grain, survey.rounding
-        )
-    return starts, _fitted(survey, starts, count)
+    if len(starts) <= count:
+        return starts, _fitted(survey, starts, count)
+    starts = reduced(ring, starts, min(count + SPARE_RUNS, len(starts)))
+    found = candidates_of(ring, starts, survey.tolerance, on_border, np.array(outline.size, float))
+    if len(chosen := best_of(found, count, ring.size * ring.spacing)):
+        # The border is no evidence for a side that only runs out of the picture.
+        usable = ~on_border | np.isin(_run_of_each(ring, starts), chosen)
+        starts, lines, bands = cuts_between(ring, starts, found.lines, chosen), found.lines[chosen], found.bands[chosen]
+        sides = fit_sides(ring, starts, lines, _LEEWAY * bands, usable, survey.tolerance, survey.grain, survey.rounding)
+        if enclosed(sides.corners)[0] > 0:
+            return starts, sides
+    raise NoLineError(f"no {count} of the outline's straight sides make a polygon")
+
+
+def _run_of_each(ring: Ring, starts: Array) -> Array:
+    order = np.argsort(starts)
+    return order[np.searchsorted(starts[order], np.arange(ring.size), "right") - 1]
 
 
 def _runs(survey: Survey, tolerance: float) -> Array:
@@ -115,8 +122,8 @@ def _runs(survey: Survey, tolerance: float) -> Array:
 def _fitted(survey: Survey, starts: Array, fewest: int) -> Sides:
     if len(starts) < fewest:
         raise NoLineError(f"the outline has only {len(starts)} straight sides")
-    lines, bands = lines_of(survey.ring, starts), np.full(len(starts), np.inf)
-    return fit_sides(survey.ring, starts, lines, bands, survey.tolerance, survey.grain, survey.rounding)
+    lines, bands, every = lines_of(survey.ring, starts), np.full(len(starts), np.inf), np.ones(survey.ring.size, bool)
+    return fit_sides(survey.ring, starts, lines, bands, every, survey.tolerance, survey.grain, survey.rounding)
 
 
 def _assembled(ring: Ring, starts: Array, sides: Sides, label: int | None) -> Polygon:

@@ -26,7 +26,7 @@ _PLAIN = 2.0  # times the variance: so much wander is no chance, and fewer degre
 
 
 @step
-def _aligned(ring: Ring, first: int, size: int, axis: Axis, band: float, reach: int, out: Array) -> int:
+def _aligned(ring: Ring, first: int, size: int, axis: Axis, band: float, reach: int, usable: Array, out: Array) -> int:
     """Copy the points in the band at which the outline runs along the axis, or all in it if those are few."""
     points, count = ring.points[first : first + size], 0
     for every in (False, True):
@@ -35,8 +35,10 @@ def _aligned(ring: Ring, first: int, size: int, axis: Axis, band: float, reach: 
             low, high = max(i - reach, 0), min(i + reach, size - 1)
             dx, dy = points[high, 0] - points[low, 0], points[high, 1] - points[low, 1]
             out[count, 0], out[count, 1] = points[i, 0], points[i, 1]
-            count += abs(across(axis, points[i, 0], points[i, 1])) <= band and (
-                every or (dx * axis.dx + dy * axis.dy) ** 2 >= _ALIGNED**2 * (dx * dx + dy * dy)
+            count += (
+                usable[(first + i) % ring.size]
+                and abs(across(axis, points[i, 0], points[i, 1])) <= band
+                and (every or (dx * axis.dx + dy * axis.dy) ** 2 >= _ALIGNED**2 * (dx * dx + dy * dy))
             )
         if count > _SAMPLE // 2:
             break
@@ -79,10 +81,10 @@ def _rounded_for(points: Array, corner: tuple[float, float], before: Axis, after
 
 @step
 def _fit(record: Array, points: Array, weights: Array, axis: Axis, width: float, low: float, high: float) -> None:
-    """To the points within `width` of the axis and between two places on it, or to all if those are too few."""
+    """To the weighted points within `width` of the axis and between two places on it, or to all if those are few."""
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
-        weights[i] = (abs(across(axis, x, y)) <= width) & (low <= along(axis, x, y) <= high)
+        weights[i] *= (abs(across(axis, x, y)) <= width) & (low <= along(axis, x, y) <= high)
     if weights.sum() < 3:
         weights.fill(1)
     seen = survey(points, weights, axis)
@@ -122,12 +124,16 @@ def lines_of(ring: Ring, starts: Array) -> Array:
 
 
 @kernel
-def _made_robust(ring: Ring, starts: Array, records: Array, bands: Array, reach: float, least: float) -> Array:
+def _made_robust(
+    ring: Ring, starts: Array, records: Array, bands: Array, usable: Array, reach: float, least: float
+) -> Array:
     """Move each axis onto the bulk of the points in its band. Returns how far from each a point is a stray."""
     widths, points, weights = bands.copy(), np.empty((ring.size + 1, 2)), np.empty(ring.size)
     for k, record in enumerate(records):
         size, rough = size_of(ring, starts, len(starts), k, 1), axis_of(record)
-        own = _aligned(ring, starts[k], size, rough, bands[k], math.ceil(min(reach / ring.spacing, size)), points)
+        own = _aligned(
+            ring, starts[k], size, rough, bands[k], math.ceil(min(reach / ring.spacing, size)), usable, points
+        )
         if own > 3:
             axis, widths[k] = _robust_line(points[:own], weights[:own], rough, least)
             record[r.X], record[r.Y], record[r.DX], record[r.DY] = axis
@@ -144,18 +150,29 @@ def _set_trims(ring: Ring, starts: Array, sides: Sides, trims: Array) -> None:
 
 @kernel
 def fit_sides(
-    ring: Ring, starts: Array, lines: Array, bands: Array, tolerance: float, grain: float, rounding: float
+    ring: Ring,
+    starts: Array,
+    lines: Array,
+    bands: Array,
+    usable: Array,
+    tolerance: float,
+    grain: float,
+    rounding: float,
 ) -> Sides:
-    """From rough `lines`, each within its band of the side."""
+    """From rough `lines`, each within its band of the side, and the `usable` points."""
     count, trims, weights = len(starts), np.empty(len(starts)), np.empty(ring.size)
     sides = Sides(lines.copy(), np.empty((count, 2)), np.empty(2 * ring.size, np.bool_))
-    widths = _made_robust(ring, starts, sides.records, bands, _CHORD * tolerance, max(rounding, _EXACT * ring.spacing))
+    widths = _made_robust(
+        ring, starts, sides.records, bands, usable, _CHORD * tolerance, max(rounding, _EXACT * ring.spacing)
+    )
     _set_corners(ring, starts, sides.records, sides.corners)
     _set_trims(ring, starts, sides, trims)
     for k, record in enumerate(sides.records):
         size, most = size_of(ring, starts, count, k, 1), _MOST_TRIM * (record[r.END] - record[r.START])
         low, high = record[r.START] + min(trims[k], most), record[r.END] - min(trims[(k + 1) % count], most)
         points = ring.points[starts[k] : starts[k] + size]
+        for i in range(size):
+            weights[i] = usable[(starts[k] + i) % ring.size]
         _fit(record, points, weights[:size], axis_of(record), widths[k], low, high)
         _allow_for_outline(record, points, weights[:size], rounding, grain)
         for i in range(size):

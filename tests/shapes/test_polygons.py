@@ -121,6 +121,14 @@ def test_an_exact_drawings_steps_are_sides(rng):
         assert len(cvfit.fit_polygon(shaft).sides) == 8
 
 
+def test_labels_that_look_like_shades():
+    labels = box(np.uint8(1), 0)
+    labels[5, 5], labels[100, 9] = 3, 5
+    outlined = np.where(cv2.dilate(labels, np.ones((3, 3))) > labels, 255, labels)
+    for given in (labels, outlined):
+        np.testing.assert_allclose(cvfit.fit_polygon(given).corners, BOX)
+
+
 def test_shades_that_look_like_logits_or_labels(rng):
     corners, size = outlines.placed(rng, "card", 100)
     mask = outlines.filled(corners, size)
@@ -135,7 +143,16 @@ def test_shades_that_look_like_logits_or_labels(rng):
     quiet = [
         scenes.photograph(30 + 180 * own, noise, rng) for noise in (0.25, 0.4) for own in (mask, shares.clip(0, 1))
     ]
-    for given in (shares, 255 * shares, *(cv2.imdecode(own, cv2.IMREAD_GRAYSCALE) for own in jpegs), *quiet):
+    hot = (1000 + 9000 * shares).astype(np.uint16)
+    hot[3, 3] = 65535
+    for given in (
+        shares,
+        255 * shares,
+        hot,
+        np.clip(40 * shares - 20, -3, None),
+        *(cv2.imdecode(own, cv2.IMREAD_GRAYSCALE) for own in jpegs),
+        *quiet,
+    ):
         assert abs(outlines.errors(cvfit.fit_polygon(given), corners)).max() < 0.5
 
 

@@ -189,6 +189,35 @@ def test_a_second_run_passes_over_its_own_folder_and_names_what_it_left_out(cli)
     assert [row["status"] for run in runs for row in run.rows] == ["turned", "skipped"] and "b.pdf" in runs[0].err
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True, "metadata": {"Labels": list("abc")}},
+        {"ome": True, "tile": (64, 64)},
+        {"compression": "zlib", "rowsperstrip": 16},
+    ],
+)
+def test_a_stack_stays_one_stack_with_its_tags(cli, options):
+    tags = [("XPosition", 5, 1, (1, 2), False), ("WhitePoint", 5, 2, (1, 3, 2, 7), False)]
+    tifffile.imwrite(
+        "a.tif", np.array([page(0.0), page(), page(0.0)]), photometric="minisblack", extratags=tags, **options
+    )
+    with tifffile.TiffFile("a.tif") as old, tifffile.TiffFile(straightened(cli, "a.tif")) as new:
+        assert (old.asarray() == new.asarray()).all(axis=(1, 2)).tolist() == [True, False, True]
+        assert (new.series[0].dataoffset is None) == (old.series[0].dataoffset is None)
+        assert new.imagej_metadata == old.imagej_metadata
+        assert [new.pages[0].tags[name].value for name, *_ in tags] == [(1, 2), (1, 3, 2, 7)]
+
+
+def test_a_page_number_is_kept_though_it_is_little_ink(cli):
+    numbered = page().copy()
+    cv2.putText(numbered, "17", (392, 580), cv2.FONT_HERSHEY_SIMPLEX, 0.4, 0)
+    cv2.imwrite("a.png", numbered)
+    assert np.sum(cvfit.read_image(straightened(cli, "a.png"))[530:, 350:] < 130) > 0.7 * np.sum(
+        numbered[530:, 350:] < 130
+    )
+
+
 def test_a_stack_with_one_directory_keeps_its_planes(cli):
     tifffile.imwrite("stack.tif", np.array([page(0.0), page(), page(0.0)]), imagej=True, truncate=True)
     assert skews(straightened(cli, "stack.tif")) == pytest.approx([0, 0, 0], abs=0.05)
@@ -234,9 +263,6 @@ def test_no_file_is_lost(cli):
     before = Path("one/a.png").read_bytes()
     for words in (("one", "--out", "one"), ("one", "--out", "links"), ("one", "two", "--out", "new")):
         assert cli("straighten", *words, "--overwrite").status == 2
-    run = cli("straighten", "one", "--out", "level")
-    assert (run.status, run.rows[0]["status"]) == (0, "skipped")
-    os.utime("level/a.png", (0, 0))
     run = cli("straighten", "one", "--out", "level")
     assert run.status == 1 and "--overwrite" in run.err
     assert {path.read_bytes() for path in Path().glob("*/a.png")} == {before}

@@ -18,6 +18,7 @@ from cvfit.io.images.tiff import JPEGS, open_tiff, pictures
 _FAXES = {2: "tiff_ccitt", 3: "group3", 4: "group4"}  # compressions that tifffile cannot make, by Pillow's names
 _JPEG_QUALITY = 95
 _LOSSLESS_JPEG, _SCAN = b"\xff\xc3", b"\xff\xda"  # markers
+_FRACTIONS, _IMAGEJ_NOTES = {5: "u4", 10: "i4"}, 50839  # types of tag; a tag
 _OF_A_FAX = {292, 293}  # tags: the options of its coding
 # Tags that hold places in the file, or that tifffile writes from its options.
 _NOT_COPIED = {*range(254, 260), 262, 266, 270, 273, *range(277, 280), *range(282, 285), 288, 289, 296, 305, 317, 320}
@@ -30,11 +31,18 @@ def write_changed(file: BinaryIO, target: Path, changes: Mapping[int, Change]) -
     with open_tiff(file) as tiff, tifffile.TiffWriter(target, bigtiff=tiff.is_bigtiff, byteorder=tiff.byteorder) as out:
         last = None
         for number, (page, read) in enumerate(pictures(tiff, file)):
-            if number in changes or page is last or page.compression == COMPRESSION.OJPEG or _is_packed(page):
+            in_one_block = tiff.is_imagej and page.compression == COMPRESSION.NONE  # ImageJ reads no directories.
+            if (
+                number in changes
+                or page is last
+                or in_one_block
+                or page.compression == COMPRESSION.OJPEG
+                or _is_packed(page)
+            ):
                 options, label = _anew(page, _interleaved(page, read()), changes.get(number))
             else:
                 options, label = _described(page, set()) | _as_coded(page), _label(page)
-            out.write(**options)
+            out.write(**options, contiguous=in_one_block)
             labels.append(label)
             last = page
     with tifffile.TiffFile(target, mode="r+") as copy:
@@ -51,7 +59,8 @@ def _anew(page: Any, samples: Array, change: Change | None) -> tuple[dict[str, A
         options["description"] = None if page.parent.is_shaped else options["description"]  # That is the old size.
     if page.compression not in _FAXES:
         return options | _coded(page, moved), {}
-    Image.fromarray(moved).save(fax := io.BytesIO(), "TIFF", compression=_FAXES[page.compression])
+    strip = (page.rowsperstrip or len(moved)) * -(-moved.shape[1] // 8)
+    Image.fromarray(moved).save(fax := io.BytesIO(), "TIFF", compression=_FAXES[page.compression], strip_size=strip)
     coded = tifffile.TiffFile(io.BytesIO(fax.getvalue())).pages.first
     return options | _as_coded(coded), _label(coded)
 
@@ -86,15 +95,30 @@ def _described(page: Any, outdated: set[int]) -> dict[str, Any]:
     if "XResolution" in tags and "YResolution" in tags:
         options["resolution"] = tags.valueof("XResolution")[:2], tags.valueof("YResolution")[:2]
         options["resolutionunit"] = page.resolutionunit
-    skipped = _NOT_COPIED | outdated | {tag.code for tag in tags.values() if isinstance(tag.value, dict)}
+    skipped = (
+        _NOT_COPIED | outdated | {tag.code for tag in tags.values() if isinstance(tag.value, dict)} - {_IMAGEJ_NOTES}
+    )
     return options | {
         "photometric": page.photometric if "PhotometricInterpretation" in tags else PHOTOMETRIC.MINISBLACK,
         "colormap": page.colormap,
         "extrasamples": page.extrasamples or None,
         "description": tags["ImageDescription"].astuple()[3].rstrip(b"\0") if "ImageDescription" in tags else None,
         "software": tags["Software"].astuple()[3].rstrip(b"\0") if "Software" in tags else False,
-        "extratags": [(*tag.astuple()[:4], False) for tag in tags.values() if tag.code not in skipped],
+        "extratags": [_as_extra(tag) for tag in tags.values() if tag.code not in skipped],
     }
+
+
+def _as_extra(tag: Any) -> tuple[Any, ...]:
+    code, kind, count, value = tag.astuple()[:4]
+    if kind in _FRACTIONS:  # From bytes, tifffile would count each as two.
+        value = np.frombuffer(value, tag.parent.byteorder + _FRACTIONS[kind]).tolist()
+    return code, kind, count, value, False
+
+
+def _layout(page: Any) -> dict[str, Any]:
+    """Readers take pages for one stack only if they agree in this."""
+    pieces = {"tile": (page.tilelength, page.tilewidth)} if page.is_tiled else {"rowsperstrip": page.rowsperstrip}
+    return pieces | {"planarconfig": page.planarconfig if page.samplesperpixel > 1 else None}
 
 
 def _as_coded(page: Any) -> dict[str, Any]:
@@ -103,11 +127,10 @@ def _as_coded(page: Any) -> dict[str, Any]:
         "data": _segments(page),
         "shape": page.shape,
         "dtype": page.dtype,
-        "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
         "compression": COMPRESSION.LZW,
         "predictor": page.predictor,
         "jpegtables": page.jpegtables,
-        **({"tile": (page.tilelength, page.tilewidth)} if page.is_tiled else {"rowsperstrip": page.rowsperstrip}),
+        **_layout(page),
     }
 
 
@@ -123,18 +146,21 @@ def _segments(page: Any) -> Iterator[bytes]:
 
 
 def _coded(page: Any, samples: Array) -> dict[str, Any]:
-    options: dict[str, Any] = {
-        "data": samples,
-        "planarconfig": "contig" if samples.ndim == 3 else None,
-        "maxworkers": 1,
-    }
-    if page.compression not in JPEGS and _is_packed(page):
+    options = _layout(page) | {"data": np.moveaxis(samples, -1, 0) if page.shaped[0] > 1 else samples, "maxworkers": 1}
+    if page.compression in JPEGS:
+        return options | _as_jpeg(page)
+    if _is_packed(page):
         return options | {"bitspersample": _page_of(page, samples).bits or None}
-    if page.compression not in JPEGS:
-        return options | {"compression": page.compression, "predictor": page.predictor}
-    is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    options |= {"photometric": PHOTOMETRIC.RGB} if is_colour else {}
+    return options | {"compression": page.compression, "predictor": page.predictor}
+
+
+def _as_jpeg(page: Any) -> dict[str, Any]:
+    """Or by deflate, where common JPEG cannot hold it. The decoder has turned YCbCr into RGB."""
+    is_ycbcr, is_rgb = page.photometric == PHOTOMETRIC.YCBCR, page.photometric == PHOTOMETRIC.RGB
+    options: dict[str, Any] = {"photometric": PHOTOMETRIC.RGB} if is_ycbcr else {}
     is_lossless = _LOSSLESS_JPEG in next(_segments(page)).partition(_SCAN)[0]
-    if is_lossless or page.bitspersample != 8 or page.photometric > PHOTOMETRIC.YCBCR:  # such as Lab
+    if is_lossless or page.bitspersample != 8 or page.extrasamples or page.photometric > PHOTOMETRIC.YCBCR:
         return options | {"compression": COMPRESSION.ADOBE_DEFLATE}
-    return options | {"compression": COMPRESSION.JPEG, "compressionargs": {"level": _JPEG_QUALITY}}
+    coding = {"level": _JPEG_QUALITY, **({"outcolorspace": "RGB"} if is_rgb else {})}
+    subsampling = (1, 1) if is_rgb else page.subsampling if is_ycbcr else None
+    return options | {"compression": COMPRESSION.JPEG, "compressionargs": coding, "subsampling": subsampling}
