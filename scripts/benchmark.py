@@ -61,6 +61,13 @@ from skimage import feature, io, measure
 points = np.argwhere(feature.canny(io.imread(sys.argv[1], as_gray=True)))[:, ::-1]
 print(measure.ransac(points, measure.LineModelND, 2, 1, max_trials=1000, stop_probability=0.999, rng=0)[0])
 """
+PEER_STRAIGHTEN = """
+import sys
+from deskew.cli import main
+for page in sys.argv[1:]:
+    sys.argv[1:] = "--output", "level.png", page
+    main()
+"""
 GUIDES = {  # on `scenes.plate`
     "edge.top": [(-110, -75), (110, -75)],
     "edge.bottom": [(-20, 75), (80, 75)],
@@ -355,6 +362,12 @@ def shapes():
     theirs = p(Process, "-c", "from deskew.cli import main; main()", "--output", "level.png", "page.png")
     yield "`find_skew`, A4 at 300 dpi", p(cvfit.find_skew, page), "`deskew`", deskew and p(deskew.determine_skew, page)
     yield "`cvfit straighten`, that page as PNG", ours, "`deskew`'s command", deskew and theirs
+    Path("pages").mkdir()
+    for k in range(10):
+        cv2.imwrite(f"pages/{k}.png", page)
+    ours = p(Process, "-m", "cvfit", "straighten", "pages", "--out", "level", "--overwrite", "--jobs", 2)
+    theirs = p(Process, "-c", PEER_STRAIGHTEN, *Path("pages").iterdir())
+    yield "ten of those, 2 jobs", ours, "that command's `main` in a loop", deskew and theirs
 
 
 def files():

@@ -13,7 +13,7 @@ from cvfit.shapes.cracks import largest_outline
 from cvfit.shapes.regions import Region
 
 ROUNDING = 1 / math.sqrt(12)  # the standard deviation of a place that is rounded to a whole step
-_BETWEEN_SHADES = 0.04  # px: the same for one that is interpolated across a sharp edge, by simulation
+_BETWEEN_SHADES = 0.04  # px: the same for one interpolated across a sharp edge, whose worst miss is 0.09
 _FEWEST_POINTS, _MOST_POINTS = 256, 100_000  # that a contour's straight pieces are cut into
 _LONGEST, _LONGEST_STEP = 20, 0.1  # diagonals of a contour, whole and from point to point: beyond both, it zigzags
 

@@ -15,7 +15,7 @@ _BESIDE = 40  # rays to each side, whose median is what a direction would have w
 _MOST, _SAME = 5, 7  # directions; rays to each side of one, which the strips try too
 _WIDEST = 20  # rays to each side of a short or soft edge, that are only its shoulders
 _LEAST_SCATTER = 0.04  # of a ray's evidence: nearly that of noise, for a picture that has none
-_PLAIN = 6.0  # standard deviations. Noise reaches 4.5 on one of the rays.
+_PLAIN = 6.0  # standard deviations: well over the 3.2 that the greatest of so many Gaussian rays would have
 
 
 def rough_directions(grey: Array, quantum: float) -> list[float]:
