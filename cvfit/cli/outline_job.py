@@ -8,10 +8,10 @@ from cvfit.batch.findings import Block, Finding
 from cvfit.cli.jobs import Scope
 from cvfit.geometry.estimate import rounded
 from cvfit.io.images.read import Frame
+from cvfit.shapes.masks import as_source, ground_of
 from cvfit.shapes.measures import Measures
 from cvfit.shapes.polygon import Polygon
 from cvfit.shapes.polygons import as_wanted, polygons_of
-from cvfit.shapes.regions import as_source, ground_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,11 @@ class OutlineJob:
             hint = "leave out --dark" if self.dark else "for dark shapes, give --dark"
             return Finding([], f"one region lies all round its rim, so that is the ground: {hint}")
         polygons, others = polygons_of(source, as_wanted(self.sides, self.tolerance), self.min_area, self.largest)
-        remark = f"{others} of its regions had fewer than {self.sides or 3} sides" if others else ""
+        remark = (
+            f"{others} of its regions gave no polygon{f' of {self.sides} sides' if self.sides else ''}"
+            if others
+            else ""
+        )
         problem = "" if polygons else remark or f"it has no region of {self.min_area:g} pixels or more"
         return Finding([self._block(polygons)] if polygons else [], problem, remark, polygons)
 

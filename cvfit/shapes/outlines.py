@@ -39,9 +39,8 @@ def traced(region: Region, tolerance: float | None) -> Outline:
     else:
         grid = Grid(1.0, *(np.arange(size + 1) - 0.5 for size in region.inside.shape[::-1]))
         places, rounding = _at_level(region.inside, region.shades), _BETWEEN_SHADES
-    return Outline(
-        _clockwise(in_pixels(places, grid.x, grid.y, *region.origin)), grid.block, rounding, size=region.size
-    )
+    points = _clockwise(in_pixels(places, grid.x, grid.y, *region.origin))
+    return Outline(points, grid.block, rounding, size=region.size)
 
 
 def _at_level(inside: Array, shades: Array) -> Array:
@@ -68,9 +67,8 @@ def from_contour(contour: Any) -> Outline:
     counts = np.maximum(np.rint(lengths / spacing), lengths > 0).astype(int)
     rows = np.repeat(np.arange(len(points)), counts)
     shares = (np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]) / counts[rows]
-    return Outline(
-        _clockwise(points[rows] + shares[:, None] * steps[rows]), grain, grain * ROUNDING, hides_blocks=grain > 0
-    )
+    points = _clockwise(points[rows] + shares[:, None] * steps[rows])
+    return Outline(points, grain, grain * ROUNDING, hides_blocks=grain > 0)
 
 
 def _clockwise(points: Array) -> Array:

@@ -17,6 +17,7 @@ from cvfit.shapes.rings import FEWEST, TRIANGLE, Ring, ring_of
 from cvfit.shapes.runs import closed, reduced, split, thinned
 from cvfit.shapes.sides import Sides, are_corners, fit_sides, lines_of
 
+# These, and those of the steps, were set on the families of tests/outlines.py.
 _GRAINS = 0.75  # A straight edge's pixels lie within half of one from it, and its fit errs a little too.
 _ROUGHNESSES = 4.0  # standard deviations, within which a rough side stays
 # Shares of the shape's thickness, which is a square's side or twice a strip's width.
@@ -30,7 +31,7 @@ class Wanted(NamedTuple):
     tolerance: float | None
 
 
-class Survey(NamedTuple):
+class Overview(NamedTuple):
     """What a first, coarse polygon tells of an outline."""
 
     ring: Ring
@@ -42,12 +43,12 @@ class Survey(NamedTuple):
 
 
 def polygon_of(outline: Outline, wanted: Wanted, label: int | None = None) -> Polygon:
-    survey = _surveyed(outline, wanted.tolerance)
-    starts, sides = _own_sides(survey) if wanted.sides is None else _so_many_sides(survey, wanted.sides, outline)
-    return _assembled(survey.ring, starts, sides, label)
+    seen = _overview(outline, wanted.tolerance)
+    starts, sides = _own_sides(seen) if wanted.sides is None else _so_many_sides(seen, wanted.sides, outline)
+    return _assembled(seen.ring, starts, sides, label)
 
 
-def _surveyed(outline: Outline, tolerance: float | None) -> Survey:
+def _overview(outline: Outline, tolerance: float | None) -> Overview:
     area, perimeter = enclosed(outline.points)
     if not area > _FINEST**2 * perimeter**2:
         raise NoLineError("the contour encloses nothing")
@@ -58,7 +59,7 @@ def _surveyed(outline: Outline, tolerance: float | None) -> Survey:
     noise = max(roughness_of(ring, starts), outline.rounding)
     tolerance = tolerance or min(max(_ROUGHNESSES * noise, finest), coarsest)
     grain, rounding = (noise / ROUNDING, noise) if outline.hides_blocks else (outline.grain, outline.rounding)
-    return Survey(ring, starts, tolerance, min(finest, tolerance), grain, rounding)
+    return Overview(ring, starts, tolerance, min(finest, tolerance), grain, rounding)
 
 
 def _first_split(points: Array, tolerance: float) -> Array:
@@ -82,28 +83,28 @@ def _rows_of(chosen: Array, points: Array) -> Array:
     return rows
 
 
-def _own_sides(survey: Survey) -> tuple[Array, Sides]:
-    starts = without_fillets(survey.ring, _runs(survey, survey.tolerance), survey.tolerance * ROUNDING)
+def _own_sides(seen: Overview) -> tuple[Array, Sides]:
+    starts = without_fillets(seen.ring, _runs(seen, seen.tolerance), seen.tolerance * ROUNDING)
     while True:
-        sides = _fitted(survey, starts, TRIANGLE)
-        fewer = starts[are_corners(survey.ring, starts, sides.records, survey.tolerance)]
+        sides = _fitted(seen, starts, TRIANGLE)
+        fewer = starts[are_corners(seen.ring, starts, sides.records, seen.tolerance)]
         if not TRIANGLE <= len(fewer) < len(starts):
             return starts, sides
         starts = fewer
 
 
-def _so_many_sides(survey: Survey, count: int, outline: Outline) -> tuple[Array, Sides]:
-    ring, starts, on_border = survey.ring, _runs(survey, survey.tolerance), outline.on_border()
-    starts = starts if len(starts) >= count else _runs(survey, survey.finest)
+def _so_many_sides(seen: Overview, count: int, outline: Outline) -> tuple[Array, Sides]:
+    ring, starts, on_border = seen.ring, _runs(seen, seen.tolerance), outline.on_border()
+    starts = starts if len(starts) >= count else _runs(seen, seen.finest)
     if len(starts) <= count:
-        return starts, _fitted(survey, starts, count)
+        return starts, _fitted(seen, starts, count)
     starts = reduced(ring, starts, min(count + SPARE_RUNS, len(starts)))
-    found = candidates_of(ring, starts, survey.tolerance, on_border, np.array(outline.size, float))
+    found = candidates_of(ring, starts, seen.tolerance, on_border, np.array(outline.size, float))
     if len(chosen := best_of(found, count, ring.size * ring.spacing)):
         # The border is no evidence for a side that only runs out of the picture.
         usable = ~on_border | np.isin(_run_of_each(ring, starts), chosen)
         starts, lines, bands = cuts_between(ring, starts, found.lines, chosen), found.lines[chosen], found.bands[chosen]
-        sides = fit_sides(ring, starts, lines, _LEEWAY * bands, usable, survey.tolerance, survey.grain, survey.rounding)
+        sides = fit_sides(ring, starts, lines, _LEEWAY * bands, usable, seen.tolerance, seen.grain, seen.rounding)
         if enclosed(sides.corners)[0] > 0:
             return starts, sides
     raise NoLineError(f"no {count} of the outline's straight sides make a polygon")
@@ -114,16 +115,16 @@ def _run_of_each(ring: Ring, starts: Array) -> Array:
     return order[np.searchsorted(starts[order], np.arange(ring.size), "right") - 1]
 
 
-def _runs(survey: Survey, tolerance: float) -> Array:
-    ring = survey.ring
-    return thinned(ring, closed(ring, split(ring, survey.starts, tolerance), tolerance), tolerance)
+def _runs(seen: Overview, tolerance: float) -> Array:
+    ring = seen.ring
+    return thinned(ring, closed(ring, split(ring, seen.starts, tolerance), tolerance), tolerance)
 
 
-def _fitted(survey: Survey, starts: Array, fewest: int) -> Sides:
+def _fitted(seen: Overview, starts: Array, fewest: int) -> Sides:
     if len(starts) < fewest:
         raise NoLineError(f"the outline has only {len(starts)} straight sides")
-    lines, bands, every = lines_of(survey.ring, starts), np.full(len(starts), np.inf), np.ones(survey.ring.size, bool)
-    return fit_sides(survey.ring, starts, lines, bands, every, survey.tolerance, survey.grain, survey.rounding)
+    lines, bands, every = lines_of(seen.ring, starts), np.full(len(starts), np.inf), np.ones(seen.ring.size, bool)
+    return fit_sides(seen.ring, starts, lines, bands, every, seen.tolerance, seen.grain, seen.rounding)
 
 
 def _assembled(ring: Ring, starts: Array, sides: Sides, label: int | None) -> Polygon:

@@ -7,10 +7,11 @@ import numpy as np
 
 from cvfit.core.errors import NoLineError, positive
 from cvfit.core.words import MIN_AREA
+from cvfit.shapes.masks import Source, as_source
 from cvfit.shapes.outlines import from_contour, traced
 from cvfit.shapes.polygon import Polygon
 from cvfit.shapes.polygon_fit import Wanted, polygon_of
-from cvfit.shapes.regions import Source, as_source, largest_of, regions_of
+from cvfit.shapes.regions import largest_of, regions_of
 from cvfit.shapes.rings import TRIANGLE
 
 

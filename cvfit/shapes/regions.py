@@ -1,26 +1,15 @@
-"""The regions of a mask, a label image or a map of probabilities."""
+"""The connected regions of what is inside."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cvfit.core.compiled import Array
-from cvfit.features.halving import for_opencv
-from cvfit.features.image import as_image, as_mask, brightness, masked_pixels
+from cvfit.shapes.masks import Source
 
 MOST_REGIONS = 100_000
-_SHADES = 0.15  # of the runs of one value along rows. Smoothed edges and noise have a half, and labels next to none.
-_FLICKER = 0.05  # of the range: noise, and JPEG's ringing
-_OVERSHOOT = 0.2  # of a step: more than cubic or Lanczos interpolation adds beside it
-_GROUND = 0.9  # of the picture's rim: what holds so much of it is no shape
-_ROWS = 256  # tell that share well enough
-
-
-class Source(NamedTuple):
-    inside: Array  # booleans, or labels with 0 for none
-    shades: Array | None  # the values, less the level, where they place an outline between pixels
 
 
 class Region(NamedTuple):
@@ -29,94 +18,6 @@ class Region(NamedTuple):
     origin: tuple[int, int]  # (x, y) of those in the image
     size: tuple[int, int]  # the image's width and height
     label: int | None
-
-
-def as_source(mask: Any, level: float | None = None, within: Any = None, dark: bool = False) -> Source:
-    """Whole numbers that form patches are labels, and anything else is inside where it is above a level.
-
-    Labels lie on 0, or if there is none, on the one that is all round the rim.
-    """
-    pixels = as_image(mask)
-    if pixels.dtype == bool and pixels.shape[2] == 1:
-        inside, shades = ~pixels[..., 0] if dark else pixels[..., 0], None
-    else:
-        inside, shades = _sorted_out(pixels.view(np.uint8) if pixels.dtype == bool else pixels, level, dark)
-    if (hidden := masked_pixels(mask)) is not None:
-        inside = inside * ~hidden.any(axis=2)
-    return Source(inside if within is None else inside * as_mask(within, inside.shape), shades)
-
-
-def _sorted_out(pixels: Array, level: float | None, dark: bool) -> Source:
-    if not pixels.size:
-        return Source(np.zeros(pixels.shape[:2], bool), None)
-    values, colours = _values_of(pixels)
-    low, high = values.min(), values.max()
-    span = float(high) - float(low)
-    is_plain = colours is None and not ((values > low) & (values < high)).any()
-    has_fractions = pixels.dtype.kind == "f" and colours is None and (values != np.floor(values)).any()
-    has_shades = not is_plain and (has_fractions or _has_shades(values, span))
-    if level is None and not (is_plain or has_shades or dark):
-        labels = np.maximum(values.astype(np.int64), 0) if colours is None else _colour_codes(colours)
-        return Source(labels * (labels != ground_of(labels)) if labels.all() else labels, None)
-    if level is None:
-        level = _usual_level(values) if has_shades else float(low) / 2 + float(high) / 2 * (low < high)
-    if not has_shades:
-        return Source(values <= level if dark else values > level, None)
-    shades = np.subtract(values, level, dtype=np.float32 if values.itemsize <= 2 else float)
-    return Source(shades < 0 if dark else shades > 0, shades)
-
-
-def _values_of(pixels: Array) -> tuple[Array, Array | None]:
-    """The brightness, with the least value for what is unknown; and all three if they differ.
-
-    A cut-out's mask is its alpha.
-    """
-    if pixels.shape[2] == 2 and pixels.dtype.kind == "f":
-        raise ValueError("mask has two channels, as a softmax has: pick the shape's, such as mask[..., 1]")
-    if pixels.shape[2] in (2, 4):
-        pixels = pixels[..., -1:] if pixels[..., -1].min() < pixels[..., -1].max() else pixels[..., :-1]
-    if pixels.dtype.kind == "f" and not (known := np.isfinite(pixels)).all():
-        low, high = pixels.min(where=known, initial=0), pixels.max(where=known, initial=1)
-        pixels = np.nan_to_num(pixels, nan=low, neginf=low, posinf=high)
-    first, *others = np.moveaxis(pixels, 2, 0)
-    if all(np.array_equal(first, other) for other in others):
-        return first, None
-    return brightness(pixels.astype(np.float32)), pixels
-
-
-def _has_shades(values: Array, span: float) -> bool:
-    """Labels lie in patches. A shade is a single pixel: between its neighbours' values, or flickering about one."""
-    lanes = values[:: len(values) // _ROWS + 1], values.T[:: values.shape[1] // _ROWS + 1]
-    line = np.concatenate([own.ravel() for own in lanes])
-    starts = np.flatnonzero(np.r_[True, line[1:] != line[:-1]])
-    steps = np.diff(line[starts].astype(float))
-    is_shade = (steps[:-1] * steps[1:] > 0) | (np.abs(steps[:-1]) < _FLICKER * span)
-    return bool(np.count_nonzero(is_shade & (np.diff(starts)[1:] == 1)) > _SHADES * len(starts))
-
-
-def _usual_level(values: Array) -> float:
-    """Of logits or signed distances; of probabilities; of a picture. A hot or dead pixel does not count."""
-    plain, square = for_opencv(np.ascontiguousarray(values)), np.ones((2, 2), np.uint8)
-    low, high = float(cv2.dilate(plain, square).min()), float(cv2.erode(plain, square).max())
-    if low < -_OVERSHOOT * high or np.median(_rim(values)) < -_FLICKER * high:
-        return 0.0
-    return 0.5 if high <= 1 + _OVERSHOOT else low / 2 + high / 2
-
-
-def _colour_codes(pixels: Array) -> Array:
-    """0xRRGGBB for 8 bits, and the like for others. Black is 0."""
-    pixels = pixels if pixels.dtype.kind != "f" or pixels.max() > 1 else np.rint(255 * pixels)
-    return np.asarray(pixels.astype(np.int64) @ max(int(pixels.max()) + 1, 256) ** np.array([2, 1, 0]))
-
-
-def _rim(values: Array) -> Array:
-    return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
-
-
-def ground_of(values: Array) -> Any:
-    """The value that lies all round the rim, or 0."""
-    rim = np.sort(_rim(values))
-    return rim[len(rim) // 2] * (np.mean(rim == rim[len(rim) // 2]) >= _GROUND)
 
 
 def regions_of(source: Source, min_area: float, largest: bool = False) -> Iterator[Region]:
@@ -158,7 +59,5 @@ def _with_margin(rows: slice, columns: slice) -> tuple[slice, slice]:
 
 
 def _region(source: Source, box: tuple[slice, slice], inside: Array, label: int | None) -> Region:
-    size = source.inside.shape[1], len(source.inside)
-    return Region(
-        inside, None if source.shades is None else source.shades[box], (box[1].start, box[0].start), size, label
-    )
+    shades, (height, width) = None if source.shades is None else source.shades[box], source.inside.shape
+    return Region(inside, shades, (box[1].start, box[0].start), (width, height), label)

@@ -20,6 +20,7 @@ _SMALLEST = 16  # px along a side
 _LUMA = np.array([[0.25, 0.5, 0.25]])  # the same for RGB and BGR
 _MARGIN = 0.2  # of the picture, on each side: so far in a scanner's border may reach
 _PROBES, _PLAIN = 64, 6.0  # pixels of a row that tell its median step; times the usual one, which make it an edge
+# The next four were set on the families of tests/pages.py, on five real scans and on photos of streets and horizons.
 _FAINTEST = 0.03  # of the picture's range: a border with less would not outweigh its print
 _PLAINER, _PLAINEST = 1.7, 0.7  # times the share of detail that lines up; and a share that only drawings exceed
 _LEAST_SHARE = 0.035  # Blurred noise and JPEG's blocks reach 0.03.

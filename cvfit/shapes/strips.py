@@ -101,6 +101,7 @@ def _products(profiles: Array, reach: int, tile: int, drift: float) -> Array:
     for first in range(count):
         for apart in range(1, min(_NEIGHBOURS + 1, count - first)):
             own_reach = min(math.ceil(apart * drift + 4 * _BLUR), reach)
+            weight = 1 - apart / (_NEIGHBOURS + 1)  # Far strips are likelier to be of two columns.
             for part in range(down):
                 out = products[(first + apart // 2) // _NEIGHBOURS * down + part, apart - 1]
                 for shift in range(-own_reach, own_reach + 1):
@@ -108,7 +109,5 @@ def _products(profiles: Array, reach: int, tile: int, drift: float) -> Array:
                     a, b, total = profiles[first, low:high], profiles[first + apart, low + shift :], f32(0)
                     for v in range(len(a)):
                         total += a[v] * b[v]
-                    out[shift + reach] += total * (
-                        1 - apart / (_NEIGHBOURS + 1)
-                    )  # Far strips are likelier to be of two columns.
+                    out[shift + reach] += total * weight
     return products

@@ -209,6 +209,14 @@ def test_a_stack_stays_one_stack_with_its_tags(cli, options):
         assert [new.pages[0].tags[name].value for name, *_ in tags] == [(1, 2), (1, 3, 2, 7)]
 
 
+def test_a_page_that_is_taken_for_a_pyramids_level_is_not_lost_in_silence(cli):
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(page(), tile=(64, 64), metadata=None)
+        file.write(page()[::2, ::2], metadata=None)
+    run = cli("straighten", "a.tif", "--out", "level")
+    assert run.status == 1 and "smaller levels" in run.err and not any(Path("level").iterdir())
+
+
 def test_a_page_number_is_kept_though_it_is_little_ink(cli):
     numbered = page().copy()
     cv2.putText(numbered, "17", (392, 580), cv2.FONT_HERSHEY_SIMPLEX, 0.4, 0)

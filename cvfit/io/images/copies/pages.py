@@ -61,10 +61,8 @@ class Turn(NamedTuple):
         new = np.ceil(np.abs(self.matrix) @ old).astype(int) if self.expand else old
         if max(*old, *new) > _WIDEST:
             raise ValueError(f"a picture with a side of over {_WIDEST:,} pixels cannot be turned")
-        move, rim = (
-            np.column_stack([self.matrix, (new - 1) / 2 + self.shift - self.matrix @ (old - 1) / 2]),
-            _rim_of(planes),
-        )
+        offset = (new - 1) / 2 + self.shift - self.matrix @ (old - 1) / 2
+        move, rim = np.column_stack([self.matrix, offset]), _rim_of(planes)
         parts: list[Any] = [  # OpenCV takes four channels at a time.
             cv2.warpAffine(
                 for_opencv(planes[..., k : k + 4]), move, new.tolist(), flags=how, borderValue=rim[k : k + 4]

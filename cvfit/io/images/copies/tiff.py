@@ -32,23 +32,24 @@ def write_changed(file: BinaryIO, target: Path, changes: Mapping[int, Change]) -
         last = None
         for number, (page, read) in enumerate(pictures(tiff, file)):
             in_one_block = tiff.is_imagej and page.compression == COMPRESSION.NONE  # ImageJ reads no directories.
-            if (
-                number in changes
-                or page is last
-                or in_one_block
-                or page.compression == COMPRESSION.OJPEG
-                or _is_packed(page)
-            ):
+            cannot_pass = page is last or in_one_block or page.compression == COMPRESSION.OJPEG or _is_packed(page)
+            if number in changes or cannot_pass:
                 options, label = _anew(page, _interleaved(page, read()), changes.get(number))
             else:
                 options, label = _described(page, set()) | _as_coded(page), _label(page)
             out.write(**options, contiguous=in_one_block)
             labels.append(label)
             last = page
+        if sum(not (page.is_reduced or page.is_mask) for page in map(_as_page, tiff.pages)) > len(labels):
+            raise ValueError("some of its pages look like smaller levels of the first, and a copy would lack them")
     with tifffile.TiffFile(target, mode="r+") as copy:
         for page, label in zip(copy.pages, labels, strict=True):
             for name, value in label.items():
-                page.aspage().tags[name].overwrite(value)
+                _as_page(page).tags[name].overwrite(value)
+
+
+def _as_page(listed: Any) -> Any:
+    return listed.aspage()
 
 
 def _anew(page: Any, samples: Array, change: Change | None) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -140,9 +141,8 @@ def _segments(page: Any) -> Iterator[bytes]:
     for offset, size in zip(page.dataoffsets, page.databytecounts, strict=True):
         handle.seek(offset)
         data = handle.read(size)
-        yield (
-            bytes(imagecodecs.bitorder_decode(data)) if page.fillorder == 2 and page.compression not in JPEGS else data
-        )
+        is_reversed = page.fillorder == 2 and page.compression not in JPEGS
+        yield bytes(imagecodecs.bitorder_decode(data)) if is_reversed else data
 
 
 def _coded(page: Any, samples: Array) -> dict[str, Any]:
