@@ -25,8 +25,11 @@ ON_IMAGES = {
     "all edges": lambda i: cvfit.measure_edges(i, *GUIDE),
     "all widths": lambda i: cvfit.measure_widths(i, *GUIDE),
     "refine": lambda i: (lines := cvfit.refine_lines(i, [GUIDE], search=4))[lines.valid],
+    "skew": cvfit.find_skew,
     "draw": lambda i: cvfit.draw(i, cvfit.fit_line(GUIDE)),
 }
+ON_MASKS = {"polygon": lambda i: cvfit.fit_polygon(i).sides, "quadrangle": lambda i: cvfit.fit_polygon(i, 4).sides}
+ON_SEGMENTS = {"merge": lambda p: cvfit.merge_lines(np.hstack([p[:-1], p[1:]]))}
 ON_POINTS = {
     "fit": cvfit.fit_line,
     "robust": lambda p: cvfit.fit_line(p, loss="tukey"),
@@ -41,7 +44,9 @@ ON_POINTS = {
 
 def numbers_of(result):
     return next(
-        np.asarray(getattr(result, name)) for name in ("endpoints", "coef", "points", "T") if hasattr(result, name)
+        np.asarray(getattr(result, name))
+        for name in ("endpoints", "coef", "points", "value", "T")
+        if hasattr(result, name)
     )
 
 
@@ -70,7 +75,7 @@ LAYOUTS = [
 ]
 EVERYTHING = [
     pytest.param(call, make, id=name)
-    for calls, make in ((ON_IMAGES, picture), (ON_POINTS, cloud))
+    for calls, make in ((ON_IMAGES | ON_MASKS, picture), (ON_POINTS | ON_SEGMENTS, cloud))
     for name, call in calls.items()
 ]
 
@@ -111,13 +116,13 @@ def test_degenerate_images_give_nothing_or_a_clear_error(rng, name):
             ON_IMAGES[name](wrong)
 
 
-@pytest.mark.parametrize("name", ON_IMAGES)
+@pytest.mark.parametrize("name", ON_IMAGES | ON_MASKS)
 def test_what_a_masked_array_hides_changes_nothing(name):
-    hidden = np.zeros((48, 64), bool)
+    hidden, call = np.zeros((48, 64), bool), (ON_IMAGES | ON_MASKS)[name]
     hidden[2:6, 5:60] = hidden[10:33, 30] = True
     plain, glaring = (np.ma.masked_array(np.where(hidden, value, picture()), hidden) for value in (60, 5000))
-    assert numbers_of(ON_IMAGES[name](plain)).size
-    np.testing.assert_allclose(numbers_of(ON_IMAGES[name](glaring)), numbers_of(ON_IMAGES[name](plain)), atol=1e-6)
+    assert numbers_of(call(plain)).size
+    np.testing.assert_allclose(numbers_of(call(glaring)), numbers_of(call(plain)), atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ON_POINTS)

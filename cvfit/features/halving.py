@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cvfit.core.compiled import Array
-from cvfit.features.image import as_image, as_mask, masked_pixels
+from cvfit.features.image import as_image, known_pixels
 
 _OF_OPENCV = (np.uint8, np.uint16, np.float32, np.float64)
 
@@ -20,12 +20,10 @@ def shrunk(image: Any, mask: Any, factor: int) -> tuple[Any, Any]:
     """The means of blocks whose side is `factor`, a power of two; and which blocks are wholly unmasked, or None."""
     if factor == 1:
         return image, mask
-    pixels, masked = as_image(image), masked_pixels(image)
+    pixels = as_image(image)
     if min(pixels.shape[:2]) < factor:
         return np.zeros((1, 1)), None
-    known: Any = None if mask is None else as_mask(mask, pixels.shape)
-    if masked is not None:
-        known = ~masked.any(axis=2) & (True if known is None else known)
+    known = known_pixels(image, mask, pixels.shape)
     small = _means(for_opencv(pixels), factor)
     return small, None if known is None else _means(known.astype(np.float32), factor) == 1
 

@@ -91,12 +91,16 @@ def masked_pixels(image: Any) -> Array | None:
     return None if mask is np.ma.nomask else np.atleast_3d(mask)
 
 
+def known_pixels(image: Any, mask: Any, shape: tuple[int, ...]) -> Array | None:
+    """Those that `mask` chooses and a masked array does not hide. None if there is neither."""
+    known, masked = None if mask is None else as_mask(mask, shape), masked_pixels(image)
+    return known if masked is None else _both(known, ~masked.any(axis=2))
+
+
 def as_picture(image: Any, mask: Any = None) -> Picture:
     """Check the arguments. NaN and infinite pixels count as masked, as do a masked array's."""
     pixels = without_alpha(as_image(image))
-    valid = None if mask is None else as_mask(mask, pixels.shape)
-    if (masked := masked_pixels(image)) is not None:
-        valid = _both(valid, ~masked.any(axis=2))
+    valid = known_pixels(image, mask, pixels.shape)
     shape, left, top = pixels.shape[:2], 0, 0
     if valid is not None and valid.any():
         (top, bottom), (left, right) = (np.flatnonzero(valid.any(axis))[[0, -1]] + (0, 1) for axis in (1, 0))

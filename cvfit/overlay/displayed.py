@@ -18,9 +18,6 @@ class Overlay(np.ndarray):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else array.view(np.ndarray)
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return np.asarray(self).__reduce_ex__(protocol)  # It can then be loaded without cvfit.
-
     def _repr_png_(self) -> bytes | None:
         if self.dtype != np.uint8 or self.shape[2:] != (3,) or not self.size:  # a slice that is no picture
             return None

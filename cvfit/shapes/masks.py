@@ -7,7 +7,7 @@ import numpy as np
 
 from cvfit.core.compiled import Array
 from cvfit.features.halving import for_opencv
-from cvfit.features.image import as_image, as_mask, brightness, masked_pixels
+from cvfit.features.image import as_image, brightness, known_pixels
 
 _SHADES = 0.15  # of the runs of one value along rows. Smoothed edges and noise have a half, and labels next to none.
 _FLICKER = 0.05  # of the range: noise, and JPEG's ringing
@@ -27,13 +27,23 @@ def as_source(mask: Any, level: float | None = None, within: Any = None, dark: b
     Labels lie on 0, or if there is none, on the one that is all round the rim.
     """
     pixels = as_image(mask)
+    known = known_pixels(mask, within, pixels.shape)
     if pixels.dtype == bool and pixels.shape[2] == 1:
-        inside, shades = ~pixels[..., 0] if dark else pixels[..., 0], None
+        source = Source(~pixels[..., 0] if dark else pixels[..., 0], None)
     else:
-        inside, shades = _sorted_out(pixels.view(np.uint8) if pixels.dtype == bool else pixels, level, dark)
-    if (hidden := masked_pixels(mask)) is not None:
-        inside = inside * ~hidden.any(axis=2)
-    return Source(inside if within is None else inside * as_mask(within, inside.shape), shades)
+        source = _sorted_out(
+            _as_ground(pixels.view(np.uint8) if pixels.dtype == bool else pixels, known, dark), level, dark
+        )
+    return source if known is None else source._replace(inside=source.inside * known)
+
+
+def _as_ground(pixels: Array, known: Array | None, dark: bool) -> Array:
+    """What is not `known` becomes the darkest pixel that is, or with `dark` the brightest, and so sets no level."""
+    if known is None or not known.any():
+        return pixels
+    seen = pixels[known]
+    sums = np.nan_to_num(seen.sum(axis=1, dtype=float), nan=-np.inf if dark else np.inf)
+    return np.where(known[..., None], pixels, seen[sums.argmax() if dark else sums.argmin()])
 
 
 def _sorted_out(pixels: Array, level: float | None, dark: bool) -> Source:
@@ -80,7 +90,7 @@ def _has_shades(values: Array, span: float) -> bool:
     line = np.concatenate([own.ravel() for own in lanes])
     starts = np.flatnonzero(np.r_[True, line[1:] != line[:-1]])
     steps = np.diff(line[starts].astype(float))
-    is_shade = (steps[:-1] * steps[1:] > 0) | (np.abs(steps[:-1]) < _FLICKER * span)
+    is_shade = ((steps[:-1] > 0) == (steps[1:] > 0)) | (np.abs(steps[:-1]) < _FLICKER * span)
     return bool(np.count_nonzero(is_shade & (np.diff(starts)[1:] == 1)) > _SHADES * len(starts))
 
 

@@ -136,8 +136,7 @@ def test_a_notebook_shows_tables_in_which_names_stay_text(lines, here):
 def test_a_notebook_shows_an_overlay_as_a_picture(rng, lines):
     image = rng.integers(0, 255, (70, 90, 3), np.uint8)
     rgb, bgr = cvfit.draw(image, lines), cvfit.draw(image[..., ::-1], lines, bgr=True)
-    for overlay in (rgb, bgr, bgr.copy()):
+    for overlay in (rgb, bgr, pickle.loads(pickle.dumps(bgr))):
         np.testing.assert_array_equal(Image.open(io.BytesIO(overlay._repr_png_())), rgb)
     assert type(rgb + 1) is np.ndarray and type(rgb.max()) is np.uint8 and rgb[0]._repr_png_() is None
-    assert type(pickle.loads(pickle.dumps(rgb))) is np.ndarray
     assert cv2.line(rgb, (0, 0), (9, 9), (1, 2, 3))[5, 5].tolist() == [1, 2, 3]

@@ -148,6 +148,7 @@ def test_shades_that_look_like_logits_or_labels(rng):
     for given in (
         shares,
         255 * shares,
+        1e200 * shares.astype(float),
         hot,
         np.clip(40 * shares - 20, -3, None),
         *(cv2.imdecode(own, cv2.IMREAD_GRAYSCALE) for own in jpegs),
