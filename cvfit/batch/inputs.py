@@ -63,11 +63,11 @@ class Listing:
                 else:
                     names = [] if os.path.isdir(match) or _is_result(match) else [match]
                 for name in names:
-                    if suffix(name) in suffixes and not is_overlay(name):
+                    if suffix(name) not in suffixes:
+                        self.left_out, self.first_left_out = self.left_out + 1, self.first_left_out or name
+                    elif not is_overlay(name):
                         found = True
                         yield name
-                    elif suffix(name) not in suffixes:
-                        self.left_out, self.first_left_out = self.left_out + 1, self.first_left_out or name
             if found:
                 return
         hint = "; --recursive (recursive=True) looks in its subfolders" if is_folder and not recursive else ""

@@ -214,10 +214,8 @@ class Measurements(Lines):
         return tuple(item.defects for item in self._items)
 
     def _pitches(self) -> Array:
-        gaps, table = (
-            Lines(self._record[:-1]).gap_to(Lines(self._record[1:]), paired=True),
-            np.full((3, len(self)), np.nan),
-        )
+        gaps = Lines(self._record[:-1]).gap_to(Lines(self._record[1:]), paired=True)
+        table = np.full((3, len(self)), np.nan)
         table[:, 1:] = gaps.value, gaps.std, gaps.dof
         return frozen(table)
 

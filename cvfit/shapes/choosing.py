@@ -72,9 +72,8 @@ def candidates_of(ring: Ring, starts: Array, tolerance: float, on_border: Array,
         own, line, gains = size_of(ring, starts, count, k, 1), found.lines[k], found.gains[k]
         found.bands[k] = max(_BAND * tolerance, BOW * own * ring.spacing / 2)
         is_border = on_border[(starts[k] + own // 2) % ring.size]
-        axis = _carried_on(
-            ring, line_of(ring, starts[k], own), found.bands[k], on_border if is_border else inside, weights
-        )
+        usable, worth = (on_border, _AIR) if is_border else (inside, 1 + _AIR)  # The border is free, and no more.
+        axis = _carried_on(ring, line_of(ring, starts[k], own), found.bands[k], usable, weights)
         found.seen[k, 0], found.seen[k, 1] = _in_picture(axis, size)
         seen = survey(ring.points[: ring.size], weights, axis)
         line[r.X], line[r.Y], line[r.DX], line[r.DY] = axis
@@ -82,9 +81,7 @@ def candidates_of(ring: Ring, starts: Array, tolerance: float, on_border: Array,
         for i in range(ring.size):
             if weights[i]:
                 place = _in_bins(line, along(axis, ring.points[i, 0], ring.points[i, 1]))
-                gains[int(place) + 1] += weights[i] * (
-                    _AIR if is_border else 1 + _AIR
-                )  # The border is free, and no more.
+                gains[int(place) + 1] += weights[i] * worth
         for place in range(_BINS):
             gains[place + 1] += gains[place]
     return found
@@ -116,10 +113,9 @@ def _gains_to_corners(found: Candidates, spare: int, farthest: float) -> Array:
             later = (k + 1 + passed) % count
             before, after = axis_of(found.lines[k]), axis_of(found.lines[later])
             x, y = crossing_of(before, after)
-            if farthest > along(before, x, y) > 0 > along(after, x, y):
-                gains[k, passed] = _gain_up_to(found, k, along(before, x, y)) - _gain_up_to(
-                    found, later, along(after, x, y)
-                )
+            end, start = along(before, x, y), along(after, x, y)
+            if farthest > end > 0 > start:
+                gains[k, passed] = _gain_up_to(found, k, end) - _gain_up_to(found, later, start)
     return gains
 
 

@@ -51,19 +51,29 @@ def _sorted_out(pixels: Array, level: float | None, dark: bool) -> Source:
         return Source(np.zeros(pixels.shape[:2], bool), None)
     values, colours = _values_of(pixels)
     low, high = values.min(), values.max()
-    span = float(high) - float(low)
-    is_plain = colours is None and not ((values > low) & (values < high)).any()
-    has_fractions = pixels.dtype.kind == "f" and colours is None and (values != np.floor(values)).any()
-    has_shades = not is_plain and (has_fractions or _has_shades(values, span))
-    if level is None and not (is_plain or has_shades or dark):
-        labels = np.maximum(values.astype(np.int64), 0) if colours is None else _colour_codes(colours)
-        return Source(labels * (labels != ground_of(labels)) if labels.all() else labels, None)
-    if level is None:
-        level = _usual_level(values) if has_shades else float(low) / 2 + float(high) / 2 * (low < high)
-    if not has_shades:
-        return Source(values <= level if dark else values > level, None)
+    is_two_valued = colours is None and not ((values > low) & (values < high)).any()
+    if not is_two_valued:
+        if (colours is None and _has_fractions(values)) or _has_shades(values, float(high) - float(low)):
+            return _shaded(values, _usual_level(values) if level is None else level, dark)
+        if level is None and not dark:
+            return Source(_labels_of(values, colours), None)
+    if level is None:  # A single value is inside if it is above 0.
+        level = float(low) / 2 + float(high) / 2 * (low < high)
+    return Source(values <= level if dark else values > level, None)
+
+
+def _shaded(values: Array, level: float, dark: bool) -> Source:
     shades = np.subtract(values, level, dtype=np.float32 if values.itemsize <= 2 else float)
     return Source(shades < 0 if dark else shades > 0, shades)
+
+
+def _labels_of(values: Array, colours: Array | None) -> Array:
+    labels = np.maximum(values.astype(np.int64), 0) if colours is None else _colour_codes(colours)
+    return labels * (labels != ground_of(labels)) if labels.all() else labels
+
+
+def _has_fractions(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
 
 
 def _values_of(pixels: Array) -> tuple[Array, Array | None]:

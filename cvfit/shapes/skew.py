@@ -9,7 +9,7 @@ import numpy as np
 from cvfit.core.compiled import Array
 from cvfit.core.errors import NoLineError
 from cvfit.features.halving import for_opencv, shrunk
-from cvfit.features.image import as_image, as_picture, normalised
+from cvfit.features.image import as_image, as_picture, brightness, normalised
 from cvfit.geometry.estimate import Estimate, from_errors
 from cvfit.shapes.spectrum import rough_directions
 from cvfit.shapes.strips import slope_of, support_of
@@ -17,7 +17,7 @@ from cvfit.shapes.strips import slope_of, support_of
 _MOST_PIXELS = 1_500_000  # A page is then at 60 to 120 dpi, where its rows are plain and more adds nothing.
 _MOST_ROUGH_PIXELS = 400_000  # and there at 30 to 60 dpi
 _SMALLEST = 16  # px along a side
-_LUMA = np.array([[0.25, 0.5, 0.25]])  # the same for RGB and BGR
+_LUMA = np.array([[0.25, 0.5, 0.25]])  # `brightness`, for OpenCV to take of whole numbers
 _MARGIN = 0.2  # of the picture, on each side: so far in a scanner's border may reach
 _PROBES, _PLAIN = 64, 6.0  # pixels of a row that tell its median step; times the usual one, which make it an edge
 # The next four were set on the families of tests/pages.py, on five real scans and on photos of streets and horizons.
@@ -116,8 +116,7 @@ def working_grey(image: Any, mask: Any = None) -> tuple[Array, float]:
         raise NoLineError(f"a skew needs at least {_SMALLEST} x {_SMALLEST} pixels")
     if not picture.span:
         raise NoLineError("the picture is blank")
-    values = normalised(picture, picture.pixels)
-    grey = values[..., 0] if values.shape[2] == 1 else cv2.transform(values, _LUMA)
+    grey = brightness(normalised(picture, picture.pixels))
     if picture.valid is not None:
         grey[~picture.valid] = np.nan
     _hide_borders(grey)

@@ -25,18 +25,18 @@ def rough_directions(grey: Array, quantum: float) -> list[float]:
     # Each ring counts alike, so that the size of the print does not matter, but none for what rounding could make.
     usual = np.exp(np.log(power + np.finfo(np.float32).tiny).mean(axis=0)) + np.float32(grey.size * quantum**2)
     evidence = np.log1p(power / usual).mean(axis=1)  # The logarithm keeps a halftone's few strong peaks down.
-    return [180 * ray / _RAYS for ray in _peaks(evidence, _LEAST_SCATTER)]
+    return [180 * ray / _RAYS for ray in _peaks(evidence)]
 
 
 @kernel
-def _peaks(evidence: Array, least_scatter: float) -> Array:
+def _peaks(evidence: Array) -> Array:
     """The rays that stand out of those about them, plainest first."""
     heights, spare, found = np.empty(_RAYS), np.empty(2 * _BESIDE), np.empty(_MOST, np.int64)
     for ray in range(_RAYS):
         for k in range(len(spare)):
             spare[k] = evidence[(ray + k - _BESIDE) % _RAYS]
         heights[ray] = evidence[ray] - median(spare)
-    needed = _PLAIN * max(robust_scale(np.abs(heights), 0), least_scatter)
+    needed = _PLAIN * max(robust_scale(np.abs(heights), 0), _LEAST_SCATTER)
     for count in range(_MOST):
         found[count] = heights.argmax()
         if not heights[found[count]] > needed:
